@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.22)
+project(xcopy
+  VERSION 1.0.0
+  DESCRIPTION "Moves non-contiguous data between host memory, GPUs and CUDA arrays"
+  LANGUAGES C)
+
+option(XCOPY_CUDA "Build the CUDA backends if there is a CUDA Toolkit" ON)
+option(XCOPY_TOOLS "Build the xcopy command and the examples" ${PROJECT_IS_TOP_LEVEL})
+option(XCOPY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(XCOPY_WERROR "Treat warnings as errors" OFF)
+set(XCOPY_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
+set(XCOPY_CUDA_ARCHS "all" CACHE STRING "GPU architectures, such as 80;90, or all")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(tools/cmake/Settings.cmake)
+include(tools/cmake/Cuda.cmake)
+include(tools/cmake/Backend.cmake)
+
+add_subdirectory(core)
+add_subdirectory(backends)
+if(XCOPY_TOOLS)
+  add_subdirectory(tools)
+  add_subdirectory(docs/examples)
+endif()
+if(XCOPY_TOOLS AND XCOPY_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

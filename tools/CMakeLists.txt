@@ -1,0 +1,3 @@
+add_subdirectory(cli)
+add_subdirectory(bench)
+add_subdirectory(conform)

@@ -1,0 +1,30 @@
+# Compiler settings and the layout of the build tree, which mirrors an installed one.
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(XCOPY_PLUGIN_DIR ${PROJECT_BINARY_DIR}/lib/xcopy)
+
+# A link, so that an edit to plugins.ini needs no rebuild.
+file(MAKE_DIRECTORY ${XCOPY_PLUGIN_DIR})
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/plugins.ini ${XCOPY_PLUGIN_DIR}/plugins.ini SYMBOLIC)
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wno-missing-field-initializers
+  $<$<COMPILE_LANGUAGE:C>:-Wmissing-prototypes> $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes>)
+if(XCOPY_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(XCOPY_SANITIZE)
+  add_compile_options(-fsanitize=${XCOPY_SANITIZE} -fno-sanitize-recover=all
+    -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${XCOPY_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
