@@ -1,0 +1,40 @@
+/*
+ * Reading lists on the CPU. The core has checked host lists, but not device lists in pinned
+ * memory, so the helpers here, in runs.h and in tile.h check every entry. They skip a bad one and
+ * note it in a fault word, which the backend hands to xc_fault_report() when it is done.
+ */
+#ifndef XCOPY_COMMON_LISTS_H
+#define XCOPY_COMMON_LISTS_H
+
+#include <xcopy/backend.h>
+
+/* Whether the CPU can read the list, once the lane's earlier work is done. */
+static inline bool xc_list_readable(const xcopy_list_view *list)
+{
+    return !list->ptr || list->place.kind != XCOPY_KIND_DEVICE;
+}
+
+/* Whether the list is read in queue order: the CPU must wait for the lane before it looks. */
+static inline bool xc_list_ordered(const xcopy_list_view *list)
+{
+    return list->ptr && list->place.kind != XCOPY_KIND_HOST;
+}
+
+/* Whether all the lists of a request are readable, and whether any is ordered. */
+bool xc_lists_readable(const xcopy_request *request);
+bool xc_lists_ordered(const xcopy_request *request);
+
+/* Keeps the first fault. */
+static inline void xc_fault_note(uint64_t *fault, xcopy_fault kind, uint64_t entry)
+{
+    if (!*fault)
+        *fault = XCOPY_FAULT_WORD(kind, entry);
+}
+
+/* Stores `fault` in the lane's status word, unless it is 0. */
+xcopy_status xc_fault_report(const xcopy_host *host, xcopy_lane *lane, uint64_t fault);
+
+/* How many of `count` entries run. */
+uint64_t xc_live_count(const xcopy_list_view *live_count, uint64_t count, uint64_t *fault);
+
+#endif
