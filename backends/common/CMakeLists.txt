@@ -2,3 +2,10 @@
 add_library(xcopy-common STATIC lists.c tile.c)
 target_include_directories(xcopy-common PUBLIC ${PROJECT_SOURCE_DIR}/backends)
 target_link_libraries(xcopy-common PUBLIC xcopy::backend)
+
+if(XCOPY_HAVE_CUDA)
+  add_library(xcopy-driver STATIC driver.c)
+  target_include_directories(xcopy-driver PUBLIC ${PROJECT_SOURCE_DIR}/backends)
+  target_link_libraries(xcopy-driver
+    PUBLIC xcopy::backend xcopy-cuda-headers Threads::Threads ${CMAKE_DL_LIBS})
+endif()
