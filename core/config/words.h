@@ -1,0 +1,42 @@
+/* Numbers, lists and names as people write them, in plugins.ini and on the command line. */
+#ifndef XCOPY_CORE_CONFIG_WORDS_H
+#define XCOPY_CORE_CONFIG_WORDS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Part of a string. */
+typedef struct xc_word {
+    const char *start;
+    int length;
+} xc_word;
+
+/* Takes the next word of a list that commas or blanks separate. False at the end. */
+bool xc_word_next(const char **list, xc_word *word);
+
+xc_word xc_word_of(const char *text);
+
+/* Ignores letter case, whatever the locale. */
+bool xc_word_is(xc_word word, const char *name);
+
+/* The word's position in a list, or -1. */
+int xc_word_find(xc_word word, const char *list);
+
+/* The tail of a message about an unknown word: the near miss in `list`, else the whole list. */
+typedef struct xc_hint {
+    char text[384];
+} xc_hint;
+xc_hint xc_word_hint(xc_word word, const char *list);
+
+/* "4096", "4K" and "1.5M" are counts and sizes; "4 KiB" and "4KB" are sizes. K is 1024. */
+bool xc_parse_count(const char *text, uint64_t *count);
+bool xc_parse_size(const char *text, uint64_t *bytes);
+
+/* A size in the largest unit that divides it, such as "64 KiB". */
+typedef struct xc_size_text {
+    char text[32];
+} xc_size_text;
+xc_size_text xc_format_size(uint64_t bytes);
+
+#endif
