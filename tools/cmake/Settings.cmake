@@ -28,3 +28,10 @@ if(XCOPY_SANITIZE)
 endif()
 
 find_package(Threads REQUIRED)
+
+# Exports from TARGET only what a symbol map in this directory names.
+function(xcopy_limit_exports target map)
+  set(map ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/${map})
+  target_link_options(${target} PRIVATE LINKER:--version-script=${map})
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${map})
+endfunction()
