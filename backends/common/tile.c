@@ -42,6 +42,14 @@ bool xc_tile_locate(const xcopy_tile_work *work, uint64_t entry, xc_tile *tile, 
     return true;
 }
 
+void xc_tile_crop(const xcopy_tile_work *work, xc_tile *tile, uint32_t x, uint32_t y,
+                  uint32_t width, uint32_t height)
+{
+    tile->ptr = xc_tile_side(work, tile, x, y).ptr;
+    tile->x = axis_cut(tile->x.origin + x, width, tile->x.extent, work->padding);
+    tile->y = axis_cut(tile->y.origin + y, height, tile->y.extent, work->padding);
+}
+
 xcopy_box_side xc_plane_side(const xcopy_plane_view *image, uint32_t pixel_size, uint32_t x,
                              uint32_t y)
 {

@@ -25,6 +25,10 @@ typedef struct xc_tile {
 /* Reads the lists for tile `entry`. False if it is skipped, or bad. */
 bool xc_tile_locate(const xcopy_tile_work *work, uint64_t entry, xc_tile *tile, uint64_t *fault);
 
+/* Narrows the tile to `width` by `height` of its pixels, from (x, y) on. */
+void xc_tile_crop(const xcopy_tile_work *work, xc_tile *tile, uint32_t x, uint32_t y,
+                  uint32_t width, uint32_t height);
+
 /* Whether the tile has no border. */
 static inline bool xc_tile_is_inside(const xc_tile *tile)
 {

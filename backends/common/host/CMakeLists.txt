@@ -1,0 +1,11 @@
+# Copies by the CPU, for the cpu and staged backends.
+add_library(xcopy-host STATIC array.c blocks.c box.c isa.c isa_portable.c run.c tiles.c)
+target_link_libraries(xcopy-host PUBLIC xcopy-common)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+  target_sources(xcopy-host PRIVATE isa_avx2.c isa_avx512.c)
+  target_compile_definitions(xcopy-host PRIVATE XC_HAVE_X86)
+  set_source_files_properties(isa_avx2.c PROPERTIES COMPILE_OPTIONS -mavx2)
+  set_source_files_properties(isa_avx512.c PROPERTIES
+    COMPILE_OPTIONS "-mavx512bw;-mavx512vbmi")
+endif()
