@@ -11,3 +11,10 @@ set_target_properties(xcopy-core PROPERTIES
 # Calls within the library go straight to their target, and threads that it starts can outlive it.
 target_compile_options(xcopy-core PRIVATE -fno-semantic-interposition)
 target_link_options(xcopy-core PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
+
+# A private copy of inih: Debian's shared one keeps its options in variables that any code may set.
+find_path(XCOPY_INIH_INCLUDE_DIR ini.h REQUIRED)
+find_library(XCOPY_INIH_LIBRARY libinih.a REQUIRED)
+target_include_directories(xcopy-core SYSTEM PRIVATE ${XCOPY_INIH_INCLUDE_DIR})
+target_link_libraries(xcopy-core PRIVATE ${XCOPY_INIH_LIBRARY})
+target_link_options(xcopy-core PRIVATE LINKER:--exclude-libs,libinih.a)

@@ -25,6 +25,16 @@ struct xcopy_peer {
 
     _Atomic xcopy_backend_state stage;
     void *state; /* valid once started */
+
+    /* The rest is the registry's own. */
+    const char *_Atomic path;
+    const char *_Atomic detail; /* as in xcopy_backend_info */
+    atomic_bool optional;
+    atomic_bool faulty; /* its last start or probe failed */
+    atomic_int start_lock;
+    xcopy_option_value *values;
+    struct xc_account *_Atomic accounts[XC_OP_COUNT];
+    struct xc_account *forced[XC_OP_COUNT]; /* those of queues that force it */
 };
 
 /*

@@ -1,6 +1,7 @@
 #include "words.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -13,6 +14,12 @@
 static int lower(char c)
 {
     return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+}
+
+void xc_fold_case(char *text)
+{
+    for (; *text; text++)
+        *text = (char)lower(*text);
 }
 
 bool xc_word_next(const char **list, xc_word *word)
@@ -82,10 +89,20 @@ static int edit_distance(xc_word a, xc_word b)
     return rows[a.length % 3][b.length];
 }
 
+static int slips_allowed(xc_word word)
+{
+    return 1 + least(word.length / 5, 2);
+}
+
+bool xc_word_is_near(xc_word word, const char *name)
+{
+    return edit_distance(word, xc_word_of(name)) <= slips_allowed(word);
+}
+
 xc_hint xc_word_hint(xc_word word, const char *list)
 {
     xc_word nearest = {0}, item;
-    int bound = 1 + least(word.length / 4, 2);
+    int bound = slips_allowed(word);
     for (const char *rest = list; xc_word_next(&rest, &item);) {
         const int distance = edit_distance(word, item);
         if (distance <= bound) {
@@ -101,6 +118,15 @@ xc_hint xc_word_hint(xc_word word, const char *list)
     else if (*list)
         snprintf(hint.text, sizeof hint.text, "; the choices are: %s", list);
     return hint;
+}
+
+void xc_append(char *text, size_t capacity, const char *format, ...)
+{
+    const size_t used = strlen(text);
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text + used, capacity - used, format, args);
+    va_end(args);
 }
 
 /* Appends a run of digits to `value`, and returns how many there were, or 0 on overflow. */

@@ -17,17 +17,34 @@ bool xc_word_next(const char **list, xc_word *word);
 
 xc_word xc_word_of(const char *text);
 
-/* Ignores letter case, whatever the locale. */
+/* How much of a word a message has room for. */
+static inline int xc_word_shown(xc_word word)
+{
+    return word.length < 80 ? word.length : 80;
+}
+
+/* Letter case is that of ASCII, whatever the locale. Comparisons ignore it. */
+void xc_fold_case(char *text);
 bool xc_word_is(xc_word word, const char *name);
 
 /* The word's position in a list, or -1. */
 int xc_word_find(xc_word word, const char *list);
+
+/* Whether the word could be a slip for `name`. */
+bool xc_word_is_near(xc_word word, const char *name);
 
 /* The tail of a message about an unknown word: the near miss in `list`, else the whole list. */
 typedef struct xc_hint {
     char text[384];
 } xc_hint;
 xc_hint xc_word_hint(xc_word word, const char *list);
+
+/* Adds to the string in `text`, as far as there is room. */
+void xc_append(char *text, size_t capacity, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Adds an item to the list in `text`. */
+#define xc_append_item(text, item) xc_append(text, sizeof(text), "%s%s", *(text) ? ", " : "", item)
 
 /* "4096", "4K" and "1.5M" are counts and sizes; "4 KiB" and "4KB" are sizes. K is 1024. */
 bool xc_parse_count(const char *text, uint64_t *count);

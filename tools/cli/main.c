@@ -24,8 +24,7 @@ static const cli_command *find_command(const cli_call *call, const char *name)
     for (const cli_command *command = commands; command->name; command++) {
         if (strcmp(command->name, name) == 0)
             return command;
-        const size_t used = strlen(names);
-        snprintf(names + used, sizeof names - used, "%s%s", used ? ", " : "", command->name);
+        xc_append_item(names, command->name);
     }
     cli_usage(call, "unknown command '%s'%s", name, xc_word_hint(xc_word_of(name), names).text);
 }

@@ -57,8 +57,7 @@ static size_t find_option(const parser *p, xc_word name)
         snprintf(dashed, sizeof dashed, "--%s", p->options[i].name);
         if (xc_word_is(name, dashed))
             return i;
-        const size_t used = strlen(names);
-        snprintf(names + used, sizeof names - used, "%s%s", i ? ", " : "", dashed);
+        xc_append_item(names, dashed);
     }
     cli_usage(p->call, "unknown option '%.*s'%s", name.length, name.start,
               xc_word_hint(name, names).text);

@@ -1,0 +1,255 @@
+/* [rule] sections and the operations' own, as one table in the order in which they are tried. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "draft.h"
+
+#define KIND_NAMES "host, pinned, device, array"
+#define ALL_KINDS ((1u << XC_KIND_COUNT) - 1)
+#define ALL_OPS ((1u << XC_OP_COUNT) - 1)
+#define MAX_DEVICE 62
+
+#define RULE_KEYS                                                                                  \
+    "backends, op, src, dst, device, tag, min_run, max_run, min_src_run, max_src_run, "            \
+    "min_dst_run, max_dst_run, min_bytes, max_bytes, min_count, max_count"
+
+static const char *const measure_names[XC_MEASURE_COUNT] = {
+    [XC_RUN] = "run",     [XC_SRC_RUN] = "src_run", [XC_DST_RUN] = "dst_run",
+    [XC_BYTES] = "bytes", [XC_COUNT] = "count",
+};
+
+/* A rule, and the words for it. Equal words mean equal rules. */
+typedef struct builder {
+    const xc_draft *draft;
+    const xc_section *section;
+    xc_rule *rule;
+    char conditions[2048];
+} builder;
+
+static void add_condition(builder *b, const char *name, const char *relation, const char *value)
+{
+    xc_append(b->conditions, sizeof b->conditions, "%s%s %s %s", *b->conditions ? "; " : "", name,
+              relation, value);
+}
+
+static xcopy_status require_items(const xc_key *key)
+{
+    const char *list = key->value;
+    xc_word first;
+    return xc_word_next(&list, &first) ? XCOPY_OK : xc_refuse(key->at, "%s is empty", key->name);
+}
+
+/* A list of choices, as a bit for each. Without the key, `mask` stays. */
+static xcopy_status read_set(const builder *b, const char *name, const char *choices,
+                             uint32_t *mask)
+{
+    const xc_key *key = xc_section_key(b->section, name);
+    if (!key)
+        return XCOPY_OK;
+    XC_TRY(require_items(key));
+    *mask = 0;
+    xc_word word;
+    for (const char *list = key->value; xc_word_next(&list, &word);) {
+        const int position = xc_word_find(word, choices);
+        if (position < 0)
+            return xc_refuse(key->at, "%s cannot be '%.*s'%s", name, xc_word_shown(word),
+                             word.start, xc_word_hint(word, choices).text);
+        *mask |= 1u << position;
+    }
+    return XCOPY_OK;
+}
+
+static xcopy_status read_kinds(builder *b, const char *side, uint32_t *mask)
+{
+    XC_TRY(read_set(b, side, KIND_NAMES, mask));
+    char names[sizeof KIND_NAMES] = "";
+    for (xcopy_kind kind = 0; kind < XC_KIND_COUNT; kind++) {
+        if (*mask >> kind & 1)
+            xc_append_item(names, xcopy_kind_name(kind));
+    }
+    if (*mask != ALL_KINDS)
+        add_condition(b, side, "=", names);
+    return XCOPY_OK;
+}
+
+static xcopy_status read_devices(builder *b)
+{
+    const xc_key *key = xc_section_key(b->section, "device");
+    if (!key)
+        return XCOPY_OK;
+    XC_TRY(require_items(key));
+    char names[512] = "";
+    xc_word word;
+    for (const char *list = key->value; xc_word_next(&list, &word);) {
+        char *end;
+        const bool is_host = xc_word_is(word, "host");
+        const long device = strtol(word.start, &end, 10);
+        if (!is_host && (end != word.start + word.length || device < 0 || device > MAX_DEVICE))
+            return xc_refuse(key->at, "device must be 'host' or a GPU from 0 to %d, not '%.*s'",
+                             MAX_DEVICE, xc_word_shown(word), word.start);
+        const uint64_t bit = UINT64_C(1) << (is_host ? 0 : device - XCOPY_HOST);
+        if (!(b->rule->devices & bit))
+            xc_append(names, sizeof names, is_host ? "%shost" : "%s%ld", *names ? ", " : "",
+                      device);
+        b->rule->devices |= bit;
+    }
+    add_condition(b, "device", "=", names);
+    return XCOPY_OK;
+}
+
+/* Nothing declares tags, so whatever looks like a slip is refused rather than never matched. */
+static xcopy_status read_tags(builder *b)
+{
+    const xc_key *key = xc_section_key(b->section, "tag");
+    if (!key)
+        return XCOPY_OK;
+    XC_TRY(require_items(key));
+    char tags[1024] = "";
+    xc_word word;
+    for (const char *list = key->value; xc_word_next(&list, &word);) {
+        char tag[XC_MAX_NAME + 2] = "";
+        xc_append(tag, sizeof tag, "%.*s", word.length, word.start);
+        xc_fold_case(tag);
+        const char follows = list[strspn(list, " \t")];
+        if (!xc_is_name(tag) || (follows && follows != ','))
+            return xc_refuse(key->at,
+                             "tags have letters, digits and _ - . +, and commas between them, "
+                             "unlike '%.80s'",
+                             key->value);
+        xc_append_item(tags, tag);
+    }
+    if (strlen(tags) == sizeof tags - 1)
+        return xc_refuse(key->at, "these tags are too many for one rule");
+    add_condition(b, "tag", "=", tags);
+    b->rule->tags = xc_intern(b->draft->ctx->registry, tags);
+    return b->rule->tags ? XCOPY_OK : xc_no_memory();
+}
+
+static xcopy_status read_bound(builder *b, xc_measure measure, bool upper)
+{
+    char name[32] = "", shown[32] = "";
+    xc_append(name, sizeof name, "%s_%s", upper ? "max" : "min", measure_names[measure]);
+    const xc_key *key = xc_section_key(b->section, name);
+    if (!key)
+        return XCOPY_OK;
+    const xcopy_option type = {.type =
+                                   measure == XC_COUNT ? XCOPY_OPTION_COUNT : XCOPY_OPTION_BYTES};
+    xcopy_option_value value;
+    XC_TRY(xc_value_parse(b->draft, key, &type, &value));
+    if (upper && (!value.number || value.number < b->rule->bounds[measure].min))
+        return xc_refuse(key->at, "%s is %s, so the rule could never match", name,
+                         value.number ? "below its minimum" : "0");
+    *(upper ? &b->rule->bounds[measure].max : &b->rule->bounds[measure].min) = value.number;
+
+    xc_append(shown, sizeof shown, "%" PRIu64, value.number);
+    add_condition(b, measure_names[measure], upper ? "<=" : ">=",
+                  measure == XC_COUNT ? shown : xc_format_size(value.number).text);
+    return XCOPY_OK;
+}
+
+static void cover(xc_rule *rule, uint32_t src, uint32_t dst)
+{
+    for (unsigned op = 0; op < XC_OP_COUNT; op++) {
+        for (unsigned from = 0; from < XC_KIND_COUNT; from++) {
+            for (unsigned to = 0; to < XC_KIND_COUNT; to++) {
+                const uint64_t covered = rule->info.ops >> op & src >> from & dst >> to & 1;
+                rule->classes |= covered << xc_class(op, from, to);
+            }
+        }
+    }
+}
+
+static xcopy_status read_conditions(builder *b)
+{
+    uint32_t src = ALL_KINDS, dst = ALL_KINDS;
+    XC_TRY(read_set(b, "op", XC_OP_NAMES, &b->rule->info.ops));
+    XC_TRY(read_kinds(b, "src", &src));
+    XC_TRY(read_kinds(b, "dst", &dst));
+    cover(b->rule, src, dst);
+    for (xc_measure measure = 0; measure < XC_MEASURE_COUNT; measure++) {
+        b->rule->bounds[measure].max = UINT64_MAX;
+        XC_TRY(read_bound(b, measure, false));
+        XC_TRY(read_bound(b, measure, true));
+    }
+    XC_TRY(read_devices(b));
+    return read_tags(b);
+}
+
+static xcopy_status read_candidates(const builder *b, const xc_key *key)
+{
+    XC_TRY(require_items(key));
+    xc_rule *rule = b->rule;
+    char names[XCOPY_MAX_BACKENDS * (XC_MAX_NAME + 2)] = "";
+    xc_word word;
+    for (const char *list = key->value; xc_word_next(&list, &word); rule->candidate_count++) {
+        xc_backend *backend;
+        XC_TRY(xc_draft_backend(b->draft, key, word, &backend));
+        if (xc_word_find(word, names) >= 0)
+            return xc_refuse(key->at, "backend %s is listed twice", backend->name);
+        xc_append_item(names, backend->name);
+        for (xcopy_op op = 0; op < XC_OP_COUNT; op++) {
+            if (rule->info.ops >> op & 1)
+                XC_TRY(xc_account_open(backend, op, rule->info.name,
+                                       &rule->candidates[op][rule->candidate_count]));
+        }
+    }
+    rule->info.backends = xc_intern(b->draft->ctx->registry, names);
+    return rule->info.backends ? XCOPY_OK : xc_no_memory();
+}
+
+/* Adds a row for the section's `list` key, if it has one. */
+static xcopy_status add_row(const xc_draft *draft, const xc_section *section, const char *list,
+                            const char *name)
+{
+    const xc_key *key = xc_section_key(section, list);
+    if (!key)
+        return XCOPY_OK;
+    xc_registry *registry = draft->ctx->registry;
+    builder b = {draft, section, &draft->table->rules[draft->table->count++]};
+    xcopy_rule_info *info = &b.rule->info;
+    info->size = sizeof *info;
+    info->ops = section->type == XC_SECTION_RULE ? ALL_OPS : 1u << section->type;
+    XC_TRY(read_conditions(&b));
+    info->name = xc_intern(registry, name);
+    info->conditions = xc_intern(registry, b.conditions);
+    return info->name && info->conditions ? read_candidates(&b, key) : xc_no_memory();
+}
+
+static xcopy_status check_section(const xc_section *section)
+{
+    const bool is_rule = section->type == XC_SECTION_RULE;
+    if (!is_rule && section->type >= XC_OP_COUNT)
+        return XCOPY_OK;
+    XC_TRY(xc_section_check_keys(section, is_rule ? RULE_KEYS : "backends, force"));
+    if (!xc_section_key(section, "backends") && !xc_section_key(section, "force"))
+        return xc_refuse(section->at, "this section has no 'backends'");
+    return XCOPY_OK;
+}
+
+xcopy_status xc_draft_build_table(xc_draft *draft)
+{
+    const size_t rows = draft->ini.rule_count + (size_t)2 * XC_OP_COUNT;
+    draft->table = calloc(1, sizeof *draft->table + rows * sizeof(xc_rule));
+    if (!draft->table)
+        return xc_no_memory();
+
+    const xc_section *of_op[XC_OP_COUNT] = {0};
+    for (const xc_section *section = draft->ini.sections; section; section = section->next) {
+        XC_TRY(check_section(section));
+        if (section->type < XC_OP_COUNT)
+            of_op[section->type] = section;
+    }
+    for (xcopy_op op = 0; op < XC_OP_COUNT; op++) {
+        if (of_op[op])
+            XC_TRY(add_row(draft, of_op[op], "force", "force"));
+    }
+    for (const xc_section *section = draft->ini.sections; section; section = section->next) {
+        if (section->type == XC_SECTION_RULE)
+            XC_TRY(add_row(draft, section, "backends", section->name));
+    }
+    for (xcopy_op op = 0; op < XC_OP_COUNT; op++) {
+        if (of_op[op])
+            XC_TRY(add_row(draft, of_op[op], "backends", "default"));
+    }
+    return XCOPY_OK;
+}

@@ -1,0 +1,69 @@
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "config/words.h"
+#include "routing.h"
+
+static void to_stderr(void *user, xcopy_log_level level, const char *line)
+{
+    (void)user;
+    fprintf(stderr, "xcopy: %s%s\n", level == XCOPY_LOG_WARN ? "warning: " : "", line);
+}
+
+/* Whoever sets the variable to anything else, such as 1, wants to see the routes. */
+static xcopy_log_level level_named(const char *name)
+{
+    const xc_word word = xc_word_of(name ? name : "");
+    if (!word.length || xc_word_find(word, "off 0 no none false") >= 0)
+        return XCOPY_LOG_OFF;
+    if (xc_word_find(word, "warn warning error") >= 0)
+        return XCOPY_LOG_WARN;
+    return xc_word_is(word, "debug") ? XCOPY_LOG_DEBUG : XCOPY_LOG_INFO;
+}
+
+void xc_log_init(xc_registry *registry, const xcopy_open_params *params)
+{
+    if (params->log) {
+        registry->log = params->log;
+        registry->log_user = params->log_user;
+        registry->log_level = params->log_level ? params->log_level : XCOPY_LOG_INFO;
+    } else {
+        registry->log = to_stderr;
+        registry->log_level = level_named(secure_getenv("XCOPY_LOG"));
+    }
+}
+
+static void write_line(const xc_registry *registry, xcopy_log_level level, const char *source,
+                       const char *format, va_list args) XCOPY_PRINTF(4, 0);
+static void write_line(const xc_registry *registry, xcopy_log_level level, const char *source,
+                       const char *format, va_list args)
+{
+    if (level == XCOPY_LOG_OFF || level > registry->log_level)
+        return;
+    char line[XC_MESSAGE_MAX];
+    const int used = source ? snprintf(line, sizeof line, "%s: ", source) : 0;
+    vsnprintf(line + used, sizeof line - (size_t)used, format, args);
+    for (char *c = line; *c; c++) {
+        if (*c == '\n' || *c == '\r')
+            *c = ' ';
+    }
+    registry->log(registry->log_user, level, line);
+}
+
+void xc_log(const xc_registry *registry, xcopy_log_level level, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    write_line(registry, level, NULL, format, args);
+    va_end(args);
+}
+
+void xc_host_log(const xcopy_host *host, xcopy_log_level level, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    write_line(XC_CONTAINER(host, xc_backend, host)->ctx->registry, level, host->name, format,
+               args);
+    va_end(args);
+}

@@ -1,0 +1,136 @@
+/* From a request to a backend. The path that every copy takes has no lock and no allocation. */
+#include "config/reader.h"
+#include "config/source.h"
+
+#include "routing.h"
+
+/* The candidates for one request, and what those that were asked said. */
+typedef struct ballot {
+    xc_account *const *candidates;
+    size_t count, declined;
+    const char *reasons[XCOPY_MAX_BACKENDS];
+} ballot;
+
+static bool within_bounds(const xc_rule *rule, const xcopy_request *request)
+{
+    const uint64_t measures[XC_MEASURE_COUNT] = {
+        [XC_RUN] = request->run,         [XC_SRC_RUN] = request->src_run,
+        [XC_DST_RUN] = request->dst_run, [XC_BYTES] = request->bytes,
+        [XC_COUNT] = request->count,
+    };
+    for (int i = 0; i < XC_MEASURE_COUNT; i++) {
+        if (measures[i] < rule->bounds[i].min || measures[i] > rule->bounds[i].max)
+            return false;
+    }
+    return true;
+}
+
+static bool on_device(const xc_rule *rule, int device)
+{
+    const unsigned bit = (unsigned)(device - XCOPY_HOST);
+    return !rule->devices || (bit < 64 && rule->devices >> bit & 1);
+}
+
+static bool tagged(const xc_rule *rule, const char *tag)
+{
+    return !rule->tags || (tag && xc_word_find(xc_word_of(tag), rule->tags) >= 0);
+}
+
+const xc_rule *xc_rule_match(const xc_registry *registry, const xcopy_request *request,
+                             const xcopy_lane *lane, const char *tag)
+{
+    const xc_table *table = atomic_load_explicit(&registry->table, memory_order_acquire);
+    const uint64_t class = UINT64_C(1)
+                           << xc_class(request->op, request->src.kind, request->dst.kind);
+    for (const xc_rule *rule = table->rules; rule < table->rules + table->count; rule++) {
+        if (rule->classes & class && within_bounds(rule, request) &&
+            on_device(rule, lane->device) && tagged(rule, tag))
+            return rule;
+    }
+    return NULL;
+}
+
+static void describe_request(const xcopy_request *request, char text[XC_MESSAGE_MAX])
+{
+    xc_append(text, XC_MESSAGE_MAX, "%s from %s to %s (%" PRIu64 " x %s)",
+              xcopy_op_name(request->op), xcopy_kind_name(request->src.kind),
+              xcopy_kind_name(request->dst.kind), request->count,
+              xc_format_size(request->run).text);
+}
+
+static void describe_skips(const ballot *vote, char text[XC_MESSAGE_MAX])
+{
+    for (size_t i = 0; i < vote->declined; i++)
+        xc_append(text, XC_MESSAGE_MAX, "; %s: %s", vote->candidates[i]->route.backend->name,
+                  vote->reasons[i]);
+}
+
+/* A decision is distinct if its route, its kinds of memory or one of its reasons is new. */
+__attribute__((cold)) static void log_choice(const xc_registry *registry,
+                                             const xcopy_request *request, const ballot *vote,
+                                             bool new_reason)
+{
+    xc_account *winner = vote->candidates[vote->declined];
+    const unsigned kinds = 1u << xc_class(0, request->src.kind, request->dst.kind);
+    if ((winner->logged & kinds || atomic_fetch_or(&winner->logged, kinds) & kinds) && !new_reason)
+        return;
+    char text[XC_MESSAGE_MAX] = "";
+    describe_request(request, text);
+    xc_append(text, sizeof text, " goes to %s by rule %s", winner->route.backend->name,
+              winner->rule);
+    describe_skips(vote, text);
+    xc_log(registry, XCOPY_LOG_INFO, "%s", text);
+}
+
+__attribute__((cold)) static xcopy_status refuse(const xc_registry *registry,
+                                                 const xcopy_request *request,
+                                                 const xcopy_lane *lane, const ballot *vote,
+                                                 bool new_reason)
+{
+    char text[XC_MESSAGE_MAX] = "";
+    describe_request(request, text);
+    if (!vote->count)
+        return xc_fail(XCOPY_ERR_NO_ROUTE, "%s matches no rule, and %s has no [%s] section", text,
+                       *registry->path ? xc_path_shorten(registry->path).text : XC_TEXT_NAME,
+                       xcopy_op_name(request->op));
+    xc_append(text, sizeof text, "%s is declined by every backend of rule %s",
+              lane->capturing ? ", captured into a graph," : "", vote->candidates[0]->rule);
+    describe_skips(vote, text);
+    if (new_reason)
+        xc_log(registry, XCOPY_LOG_INFO, "%s", text);
+    return xc_fail(lane->capturing ? XCOPY_ERR_CAPTURE : XCOPY_ERR_NO_ROUTE, "%s", text);
+}
+
+xcopy_status xc_route_request(xcopy_context *ctx, const xcopy_request *request,
+                              const xcopy_lane *lane, const xc_routing_hint *hint, xc_route **route)
+{
+    const xc_registry *registry = ctx->registry;
+    ballot vote; /* its reasons are too many to clear on every call */
+    if (hint && hint->force) {
+        vote.candidates = &hint->force->forced[request->op];
+        vote.count = 1;
+    } else {
+        const xc_rule *rule = xc_rule_match(registry, request, lane, hint ? hint->tag : NULL);
+        vote.candidates = rule ? rule->candidates[request->op] : NULL;
+        vote.count = rule ? rule->candidate_count : 0;
+    }
+
+    bool new_reason = false;
+    for (vote.declined = 0; vote.declined < vote.count; vote.declined++) {
+        xc_account *account = vote.candidates[vote.declined];
+        const char **reason = &vote.reasons[vote.declined];
+        const xcopy_status status = xc_backend_ask(account->route.backend, request, lane, reason);
+        if (status != XCOPY_OK) {
+            account->route.errors++;
+            return status;
+        }
+        if (!*reason) {
+            if (registry->log_level >= XCOPY_LOG_INFO)
+                log_choice(registry, request, &vote, new_reason);
+            *route = &account->route;
+            return XCOPY_OK;
+        }
+        new_reason |= xc_account_skip(account, *reason);
+    }
+    return refuse(registry, request, lane, &vote, new_reason);
+}
