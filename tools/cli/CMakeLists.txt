@@ -3,5 +3,5 @@ add_library(xcopy-cli STATIC options.c json.c report.c ${PROJECT_SOURCE_DIR}/cor
 target_include_directories(xcopy-cli PUBLIC ${PROJECT_SOURCE_DIR}/tools ${PROJECT_SOURCE_DIR}/core)
 target_link_libraries(xcopy-cli PUBLIC xcopy::core)
 
-add_executable(xcopy main.c)
+add_executable(xcopy main.c backends.c check.c explain.c info.c)
 target_link_libraries(xcopy PRIVATE xcopy-cli)

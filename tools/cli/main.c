@@ -5,6 +5,9 @@
 #include "config/words.h"
 
 static const cli_command commands[] = {
+    {"info", NULL, "Show the backends, the GPUs and the routing table", cli_info},
+    {"check", NULL, "Load the file and start every backend", cli_check},
+    {"explain", "OP", "Show where a request would go, and why not elsewhere", cli_explain},
     {0},
 };
 
