@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "common/host/array.h"
-#include "common/host/copy.h"
 #include "common/lists.h"
 
 /* In units of xc_host_cost(). */
@@ -67,6 +66,23 @@ static uint64_t gap_cost(const xcopy_request *request)
 uint64_t xc_host_cost(const xcopy_request *request)
 {
     return request->bytes + request->count * gap_cost(request);
+}
+
+uint32_t xc_host_useful_threads(const xc_host_engine *engine, uint64_t cost)
+{
+    return (uint32_t)xc_min(engine->threads, xc_max(cost / THREAD_COST, 1));
+}
+
+xc_copier xc_host_copier(const xc_host_engine *engine, const xcopy_request *request)
+{
+    const uint64_t cost = xc_host_cost(request);
+    xc_copier copier = {.isa = engine->isa};
+    if (request->bytes >= engine->stream_bytes)
+        copier.cache |= XC_CACHE_STREAM;
+    /* Rows that share cache lines are a plain stream, which the processor prefetches itself. */
+    if (cost >= PREFETCH_COST && cost >= request->count * CACHE_LINE)
+        copier.cache |= XC_CACHE_PREFETCH;
+    return copier;
 }
 
 static void copy_boxes(const job *j, const xcopy_memcpy3d_work *work)
@@ -140,7 +156,7 @@ static void run_whole(job *j)
 static void run_split(const xc_host_engine *engine, job *j, uint64_t cost)
 {
     const xcopy_request *request = j->request;
-    const uint32_t threads = (uint32_t)xc_min(engine->threads, xc_max(cost / THREAD_COST, 1));
+    const uint32_t threads = xc_host_useful_threads(engine, cost);
     const uint64_t share = xc_min(xc_max(cost / threads / 8, TASK_COST), TASK_COST_MAX);
     const uint64_t limit = request->bytes / xc_divide_up(cost, share);
 
@@ -165,12 +181,7 @@ static void run_split(const xc_host_engine *engine, job *j, uint64_t cost)
 uint64_t xc_host_run(const xc_host_engine *engine, const xcopy_request *request)
 {
     const uint64_t cost = xc_host_cost(request);
-    job j = {.request = request, .copier.isa = engine->isa};
-    if (request->bytes >= engine->stream_bytes)
-        j.copier.cache |= XC_CACHE_STREAM;
-    if (cost >= PREFETCH_COST && cost >= request->count * CACHE_LINE)
-        j.copier.cache |= XC_CACHE_PREFETCH;
-
+    job j = {.request = request, .copier = xc_host_copier(engine, request)};
     if (cost < 2 * THREAD_COST && !j.copier.cache)
         run_whole(&j);
     else

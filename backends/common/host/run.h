@@ -4,7 +4,7 @@
 
 #include <xcopy/backend.h>
 
-#include "common/host/isa.h"
+#include "common/host/copy.h"
 
 #define XC_MAX_THREADS 64
 
@@ -34,6 +34,12 @@ const char *xc_host_check_arrays(const xcopy_request *request);
 
 /* Roughly how many bytes of a flat copy would take as long, given the CPU's side of the request. */
 uint64_t xc_host_cost(const xcopy_request *request);
+
+/* How many threads a request of that cost keeps busy. */
+uint32_t xc_host_useful_threads(const xc_host_engine *engine, uint64_t cost);
+
+/* The loops and the cache policy for a request. */
+xc_copier xc_host_copier(const xc_host_engine *engine, const xcopy_request *request);
 
 /*
  * The CPU must reach the payload and the lists, and the lane's earlier work must be done. Returns

@@ -1,0 +1,112 @@
+/* The staged backend's options and entry points. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/lists.h"
+#include "staged/staged.h"
+
+enum {
+    OPTION_VIA,
+    OPTION_VIA_NARROW,
+    OPTION_THREADS,
+    OPTION_CHUNK,
+    OPTION_COUNT
+};
+
+static const xcopy_option options[OPTION_COUNT] = {
+    [OPTION_VIA] = {"via", XCOPY_OPTION_BACKEND, "cuda-ce"},
+    [OPTION_VIA_NARROW] = {"via_narrow", XCOPY_OPTION_BACKEND, ""},
+    [OPTION_THREADS] = {"threads", XCOPY_OPTION_COUNT, "auto", .max = XC_MAX_THREADS},
+    [OPTION_CHUNK] = {"chunk", XCOPY_OPTION_BYTES, "1 MiB", .min = XC_STAGED_MIN_CHUNK,
+                      .max = UINT64_C(1) << 30},
+};
+
+static xcopy_status start(const xcopy_host *host, const xcopy_option_value *values, void **state)
+{
+    if (!values[OPTION_VIA].peer)
+        return host->fail(XCOPY_ERR_UNAVAILABLE, "option `via` of backend %s names no backend",
+                          host->name);
+    xc_staged *staged = malloc(sizeof *staged);
+    if (!staged)
+        return host->fail(XCOPY_ERR_NO_MEMORY, "no memory to start backend %s", host->name);
+    *staged = (xc_staged){
+        .engine = {.host = host,
+                   .isa = xc_isa_best(XC_ISA_AVX512),
+                   .threads = xc_host_threads(host, values[OPTION_THREADS].number),
+                   .stream_bytes = XC_STREAM_BYTES},
+        .via = values[OPTION_VIA].peer,
+        .via_narrow = values[OPTION_VIA_NARROW].peer,
+        .chunk = values[OPTION_CHUNK].number,
+    };
+    *state = staged;
+    return XCOPY_OK;
+}
+
+static void stop(void *state)
+{
+    free(state);
+}
+
+static xcopy_status probe(void *state, char *line, size_t capacity)
+{
+    const xc_staged *staged = state;
+    const uint32_t threads = staged->engine.threads;
+    snprintf(line, capacity, "chunks of up to %" PRIu64 " KiB on up to %u thread%s",
+             staged->chunk >> 10, threads, threads == 1 ? "" : "s");
+    return XCOPY_OK;
+}
+
+static bool is_on_host(const xcopy_request *request)
+{
+    return xc_host_reaches(&request->src) && xc_host_reaches(&request->dst);
+}
+
+static const char *supports(void *state, const xcopy_request *request, const xcopy_lane *lane)
+{
+    (void)state;
+    if (is_on_host(request) && xc_lists_readable(request))
+        return "nothing is in GPU memory, so there is nothing to stage";
+    if (lane->capturing)
+        return "staging cannot be captured in a graph: use pinned or device memory";
+    return xc_host_check_arrays(request);
+}
+
+static xcopy_status run(void *state, const xcopy_request *request, xcopy_lane *lane)
+{
+    const xc_staged *staged = state;
+    const xcopy_host *host = staged->engine.host;
+    xcopy_status status = host->wait(lane);
+    if (status != XCOPY_OK)
+        return status;
+
+    xc_fetched fetched;
+    status = xc_staged_fetch(staged, request, lane, &fetched);
+    uint64_t fault = 0;
+    if (status == XCOPY_OK && fetched.request.bytes) {
+        if (is_on_host(request))
+            fault = xc_host_run(&staged->engine, &fetched.request);
+        else
+            status = xc_staged_pipeline(staged, &fetched.request, lane, &fault);
+    }
+    xc_staged_release(&fetched);
+    return status == XCOPY_OK ? xc_fault_report(host, lane, fault ? fault : fetched.fault) : status;
+}
+
+static const xcopy_op_table table = {sizeof table, supports, run};
+
+const xcopy_backend *xcopy_backend_entry(void)
+{
+    static const xcopy_backend backend = {
+        XCOPY_BACKEND_HEAD("staged"),
+        .options = options,
+        .option_count = OPTION_COUNT,
+        .start = start,
+        .stop = stop,
+        .probe = probe,
+        .memcpy3d = &table,
+        .dma = &table,
+        .gather_scatter = &table,
+    };
+    return &backend;
+}

@@ -1,0 +1,173 @@
+/* Drives chunks through the bounce buffers, on as many threads as pay. */
+#include <stdatomic.h>
+#include <stdio.h>
+
+#include "staged/staged.h"
+
+enum {
+    IN,
+    OUT
+};
+
+#define BUFFER_ALIGNMENT 256
+#define CHUNKS_PER_THREAD 4                /* so that little time passes with only one leg busy */
+#define CHUNK_COST (UINT64_C(128) << 10)   /* the least work that pays for a call to the driver */
+#define SHARED_CHUNK (UINT64_C(128) << 10) /* with less for each buffer, use fewer threads */
+#define RELAY_THREADS 2                    /* between GPUs, a thread only submits */
+
+typedef struct pipeline {
+    const xc_staged *staged;
+    const xcopy_request *request;
+    uint32_t threads;
+    uint64_t buffer_bytes;
+    xc_cut cut;
+    uint8_t *buffers;                     /* two for each thread */
+    xcopy_lane *lanes[XC_MAX_THREADS][2]; /* NULL for a leg that the CPU runs */
+
+    _Atomic uint64_t next; /* the first chunk that no thread has taken */
+    _Atomic uint64_t fault;
+    _Atomic xcopy_status status; /* the first failure */
+    char message[512];           /* its description, since each thread has its own */
+} pipeline;
+
+static void note_failure(pipeline *p, xcopy_status status)
+{
+    xcopy_status none = XCOPY_OK;
+    if (status != XCOPY_OK && atomic_compare_exchange_strong(&p->status, &none, status))
+        snprintf(p->message, sizeof p->message, "%s", p->staged->engine.host->error_message());
+}
+
+/* Returns the count of chunks if none is left, or if some thread has failed. */
+static uint64_t take_chunk(pipeline *p)
+{
+    if (p->status != XCOPY_OK)
+        return p->cut.count;
+    return xc_min(atomic_fetch_add(&p->next, 1), p->cut.count);
+}
+
+static xc_leg make_leg(const pipeline *p, uint64_t thread, int side)
+{
+    xc_leg leg = {.staged = p->staged,
+                  .request = p->request,
+                  .inbound = side == IN,
+                  .lane = p->lanes[thread][side],
+                  .copier = xc_host_copier(&p->staged->engine, p->request),
+                  .cut = p->cut};
+    return leg;
+}
+
+/* Sends one chunk out of its buffer and brings another into the other. Either may be none. */
+static xcopy_status step(const pipeline *p, xc_leg legs[2], const uint64_t chunks[2],
+                         uint8_t *const buffers[2])
+{
+    xcopy_status status = XCOPY_OK;
+    for (int side = IN; side <= OUT && status == XCOPY_OK; side++)
+        if (legs[side].lane)
+            status = p->staged->engine.host->wait(legs[side].lane);
+
+    /* A GPU's leg goes first, and then runs while the CPU does the other. */
+    const int first = legs[IN].lane ? IN : OUT;
+    for (int i = 0; i < 2 && status == XCOPY_OK; i++) {
+        const int side = first ^ i;
+        if (chunks[side] < p->cut.count)
+            status = xc_staged_move(&legs[side], chunks[side], buffers[side]);
+    }
+    xc_stream_fence();
+    return status;
+}
+
+static void run_thread(void *arg, uint64_t thread, uint32_t worker)
+{
+    (void)worker;
+    pipeline *p = arg;
+    const uint64_t none = p->cut.count;
+    xc_leg legs[2] = {make_leg(p, thread, IN), make_leg(p, thread, OUT)};
+    uint64_t chunks[2] = {[IN] = take_chunk(p), [OUT] = none};
+    uint8_t *buffers[2] = {p->buffers + 2 * thread * p->buffer_bytes,
+                           p->buffers + (2 * thread + 1) * p->buffer_bytes};
+
+    while (chunks[IN] != none || chunks[OUT] != none) {
+        const xcopy_status status = step(p, legs, chunks, buffers);
+        if (status != XCOPY_OK) {
+            note_failure(p, status);
+            return;
+        }
+        uint8_t *filled = buffers[IN];
+        buffers[IN] = buffers[OUT];
+        buffers[OUT] = filled;
+        chunks[OUT] = chunks[IN];
+        chunks[IN] = take_chunk(p);
+    }
+    if (legs[IN].fault)
+        p->fault = legs[IN].fault;
+}
+
+/* Chooses the threads and the size of their buffers, within the context's bound. */
+static void plan(pipeline *p)
+{
+    const xcopy_request *request = p->request;
+    const xc_host_engine *engine = &p->staged->engine;
+    const uint64_t limit = engine->host->bounce_limit, cost = xc_host_cost(request);
+
+    uint64_t threads = xc_host_useful_threads(engine, cost);
+    if (!xc_host_reaches(&request->src) && !xc_host_reaches(&request->dst))
+        threads = xc_min(threads, RELAY_THREADS);
+    threads = xc_min(threads, xc_max(limit / (2 * xc_min(p->staged->chunk, SHARED_CHUNK)), 1));
+
+    const uint64_t chunks = xc_min(threads * CHUNKS_PER_THREAD, xc_max(cost / CHUNK_COST, 1));
+    const uint64_t wanted = xc_round_up(xc_staged_footprint(request) / chunks, XC_STAGED_MIN_CHUNK);
+    const uint64_t allowed = xc_min(p->staged->chunk, limit / (2 * threads));
+    p->buffer_bytes =
+        xc_max(xc_min(wanted, allowed - allowed % BUFFER_ALIGNMENT), XC_STAGED_MIN_CHUNK);
+    p->cut = xc_staged_cut(request, p->buffer_bytes);
+    p->threads = (uint32_t)xc_min(threads, p->cut.count);
+}
+
+static xcopy_status open_lanes(pipeline *p, xcopy_lane *parent)
+{
+    const xcopy_place *places[2] = {&p->request->src, &p->request->dst};
+    xcopy_status status = XCOPY_OK;
+    for (uint32_t thread = 0; thread < p->threads; thread++) {
+        for (int side = IN; side <= OUT; side++) {
+            xcopy_lane *lane = NULL;
+            if (status == XCOPY_OK && !xc_host_reaches(places[side]))
+                status = p->staged->engine.host->lane_open(parent, places[side], &lane);
+            p->lanes[thread][side] = status == XCOPY_OK ? lane : NULL;
+        }
+    }
+    return status;
+}
+
+/* Closing waits, so that even after a failure no GPU is still using the buffers. */
+static void close_lanes(pipeline *p)
+{
+    for (uint32_t thread = p->threads; thread-- > 0;)
+        for (int side = OUT; side >= IN; side--)
+            if (p->lanes[thread][side])
+                note_failure(p, p->staged->engine.host->lane_close(p->lanes[thread][side]));
+}
+
+xcopy_status xc_staged_pipeline(const xc_staged *staged, const xcopy_request *request,
+                                xcopy_lane *lane, uint64_t *fault)
+{
+    const xcopy_host *host = staged->engine.host;
+    pipeline p = {.staged = staged, .request = request};
+    plan(&p);
+
+    xcopy_scratch bounce;
+    const xcopy_status status =
+        host->scratch(lane, 2 * p.buffer_bytes * p.threads, XCOPY_SCRATCH_BOUNCE, &bounce);
+    if (status != XCOPY_OK)
+        return status;
+    p.buffers = bounce.pinned;
+
+    note_failure(&p, open_lanes(&p, lane));
+    if (p.threads > 1)
+        host->parallel(host, p.threads, p.threads, run_thread, &p);
+    else
+        run_thread(&p, 0, 0);
+    close_lanes(&p);
+
+    *fault = p.fault;
+    return p.status == XCOPY_OK ? XCOPY_OK : host->fail(p.status, "%s", p.message);
+}
