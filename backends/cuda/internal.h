@@ -1,0 +1,211 @@
+/* What the files of the cuda backend share. Those with `void *state` fill the device table. */
+#ifndef XCOPY_CUDA_INTERNAL_H
+#define XCOPY_CUDA_INTERNAL_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include <xcopy/provider.h>
+
+#include "common/driver.h"
+#include "common/split.h"
+
+enum {
+    XC_MAX_GPUS = 64,
+    XC_HOST_FLAGS = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP,
+};
+
+/* One of the two budgets of scratch memory. */
+typedef struct xc_share {
+    pthread_mutex_t lock;
+    struct xc_arena *arenas;
+    uint64_t bytes, budget;
+} xc_share;
+
+typedef struct xc_cuda {
+    const xcopy_host *host;
+    xc_fail_fn *fail;
+    bool peer_access;
+    xc_share tables, bounce;
+} xc_cuda;
+
+typedef struct xc_queue {
+    CUstream stream;
+    CUcontext context; /* NULL for a default stream */
+    int device;
+    bool owned;
+    _Atomic(struct xc_word *) word;
+    atomic_bool word_captured;
+} xc_queue;
+
+static inline xcopy_status xc_out_of_memory(const xc_cuda *cuda)
+{
+    cuda->fail(XCOPY_ERR_NO_MEMORY, "out of host memory");
+    return XCOPY_ERR_NO_MEMORY;
+}
+
+/* process.c: the driver's life in this process, and its contexts. */
+
+extern bool xc_forked;       /* this is the child of a process that had initialised CUDA */
+extern bool xc_maybe_forked; /* it may be: the fork, if any, came before this backend started */
+
+xcopy_status xc_process_watch(xc_fail_fn *fail);
+xcopy_status xc_process_refuse_child(const xc_cuda *cuda);
+/* Initialises CUDA. `gpus` may be NULL. */
+xcopy_status xc_process_init(const xc_cuda *cuda, int *gpus);
+/* Whether all that the driver owned has gone: after a fork, or late in the process's exit. */
+bool xc_process_lost_driver(void);
+
+xcopy_status xc_device_check(const xc_cuda *cuda, int device);
+/* A GPU's primary context, started if need be. It is kept for good, as the CUDA runtime does. */
+xcopy_status xc_context_primary(const xc_cuda *cuda, int device, CUcontext *context);
+/* The same if it is running already; else NULL. */
+CUcontext xc_context_running(int device);
+/* The current context if it is on `device`, else that GPU's primary one. */
+xcopy_status xc_context_for(const xc_cuda *cuda, int device, CUcontext *context);
+xcopy_status xc_context_device(const xc_cuda *cuda, CUcontext context, int *device);
+
+/*
+ * While any thread captures a graph, CUDA forbids all threads to allocate, free, poll or wait,
+ * and ruins the capture if one does. Within a scope they may, and `context` (if any) is current.
+ */
+typedef struct xc_scope {
+    CUstreamCaptureMode mode;
+    bool pushed;
+} xc_scope;
+
+CUresult xc_scope_try(CUcontext context, xc_scope *scope);
+xcopy_status xc_scope_enter(const xc_cuda *cuda, CUcontext context, xc_scope *scope);
+/* Enters the context that xc_context_for() picks, and tells which it is. */
+xcopy_status xc_scope_enter_device(const xc_cuda *cuda, int device, CUcontext *context,
+                                   xc_scope *scope);
+/* For destroying things. False if the driver has done that already. */
+bool xc_scope_reenter(CUcontext context, xc_scope *scope);
+void xc_scope_leave(xc_scope *scope);
+
+/* devices.c */
+
+/* 0 if the driver does not know the attribute. */
+int xc_device_attribute(int device, CUdevice_attribute attribute);
+/* Between these, the thread's new pages go on the GPU's NUMA node, unless it has its own policy. */
+bool xc_numa_prefer(int device);
+void xc_numa_restore(bool preferred);
+
+xcopy_status xc_device_count(void *state, int *count);
+xcopy_status xc_device_query(void *state, int device, xcopy_device_info *info);
+xcopy_reach xc_device_reach(void *state, const xcopy_lane *lane, const xcopy_place *place);
+xcopy_status xc_device_drain(void *state, const xcopy_place *place);
+
+/* lookup.c */
+
+xcopy_status xc_lookup(void *state, const void *ptr, uint64_t bytes, xcopy_extent *extent);
+
+/* block.c: memory that the backend keeps for itself, in a context that the caller may destroy. */
+
+typedef struct xc_block {
+    uint8_t *pinned;
+    CUdeviceptr device; /* as many bytes again, or 0 */
+    uint64_t bytes;
+    CUcontext context;
+    unsigned long long id; /* the driver never gives two allocations the same one */
+} xc_block;
+
+xcopy_status xc_block_create(const xc_cuda *cuda, CUcontext context, int device, uint64_t bytes,
+                             bool twin, xc_block *block);
+/* Whether the block, and so its context, still exists. Asking a dead context itself may crash. */
+bool xc_block_alive(const xc_block *block);
+void xc_block_destroy(const xc_block *block);
+
+/* buffers.c and share.c */
+
+typedef enum xc_origin {
+    XC_ORIGIN_DEVICE,
+    XC_ORIGIN_PINNED,
+    XC_ORIGIN_REGISTERED,
+    XC_ORIGIN_VMM,   /* shareable device memory */
+    XC_ORIGIN_MEMFD, /* shareable pinned memory */
+    XC_ORIGIN_IPC,
+} xc_origin;
+
+/* What a buffer holds. A field is zero, or -1 for `fd`, until the thing that it names exists. */
+typedef struct xc_memory {
+    xc_origin origin;
+    CUcontext context;
+    int device;
+    void *base;
+    uint64_t bytes;
+    CUmemGenericAllocationHandle handle;
+    int fd;
+    bool mapped; /* for the GPU: by cuMemMap or cuMemHostRegister */
+} xc_memory;
+
+/* Fills in `memory`, whose context is current. Whatever a failure leaves there is freed. */
+typedef xcopy_status xc_obtain_fn(const xc_cuda *cuda, xc_memory *memory, const void *arg);
+
+/* Makes a buffer of the `bytes` from `offset` on in what `obtain` gets on `device`. */
+xcopy_status xc_buffer_make(xc_cuda *cuda, int device, xc_obtain_fn *obtain, const void *arg,
+                            uint64_t offset, uint64_t bytes, xcopy_allocation *allocation);
+xcopy_status xc_memory_pin(const xc_cuda *cuda, xc_memory *memory);
+xc_obtain_fn xc_share_obtain; /* takes the xcopy_buffer_params */
+
+xcopy_status xc_buffer_create(void *state, const xcopy_buffer_params *params,
+                              xcopy_allocation *allocation);
+xcopy_status xc_buffer_register(void *state, void *ptr, uint64_t bytes,
+                                xcopy_allocation *allocation);
+void xc_buffer_destroy(void *state, const xcopy_allocation *allocation);
+xcopy_status xc_buffer_export(void *state, const xcopy_allocation *allocation, xcopy_share *share);
+xcopy_status xc_buffer_import(void *state, const xcopy_share *share, xcopy_allocation *allocation);
+
+/* Makes physical memory of at least `*bytes`, and says how much. */
+xcopy_status xc_physical_create(const xc_cuda *cuda, int device, CUmemAllocationProp prop,
+                                uint64_t *bytes, CUmemGenericAllocationHandle *handle);
+xcopy_status xc_pool_create(void *state, xcopy_pool_view *view);
+void xc_pool_destroy(void *state, const xcopy_pool_view *view);
+
+/* arrays.c */
+
+xcopy_status xc_array_create(void *state, const xcopy_array_params *params, xcopy_array_view *view);
+xcopy_status xc_array_wrap(void *state, const xcopy_array_wrap_params *params,
+                           xcopy_array_view *view);
+void xc_array_destroy(void *state, const xcopy_array_view *view);
+
+/* queues.c */
+
+/* What an xcopy_visit's notes hold. */
+enum {
+    XC_NOTE_PUSHED, /* not NULL: `leave` pops the context */
+    XC_NOTE_TABLE,  /* the piece of scratch that it holds of each share */
+    XC_NOTE_BOUNCE,
+};
+
+xcopy_status xc_queue_create(void *state, const xcopy_queue_params *params, void *context,
+                             void **queue, void **stream);
+void xc_queue_destroy(void *state, void *queue);
+xcopy_status xc_queue_enter(void *state, xcopy_visit *visit, const xcopy_place *near, bool insist);
+xcopy_status xc_queue_leave(void *state, xcopy_visit *visit);
+xcopy_status xc_queue_wait(void *state, xcopy_visit *visit);
+xcopy_status xc_event_record(void *state, xcopy_visit *visit, void **event);
+xcopy_status xc_event_follow(void *state, xcopy_visit *visit, void *event);
+xcopy_status xc_event_wait(void *state, void *event, bool block);
+void xc_event_destroy(void *state, void *event);
+
+/* status.c */
+
+xcopy_status xc_status_word(void *state, xcopy_visit *visit, uint64_t **word);
+/* Gives the queue's word up, once nothing can write it. The queue's context is current. */
+void xc_status_release(xc_queue *queue);
+
+/* scratch.c and graph.c */
+
+xcopy_status xc_scratch_take(void *state, xcopy_visit *visit, uint64_t bytes, uint32_t flags,
+                             xcopy_scratch *scratch);
+/* Retires all that the visit holds, behind the work that it has submitted. */
+xcopy_status xc_scratch_retire(xc_cuda *cuda, xcopy_visit *visit);
+void xc_scratch_destroy(xc_share *share);
+
+xcopy_status xc_graph_scratch(const xc_cuda *cuda, const xcopy_lane *lane, uint64_t bytes,
+                              bool twin, xcopy_scratch *scratch);
+/* Frees what destroyed graphs have left. It may wait for the GPU. */
+void xc_graph_sweep(void);
+
+#endif

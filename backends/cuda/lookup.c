@@ -1,0 +1,141 @@
+/* Says where a pointer leads. Nothing is cached, since an address may be freed and come back. */
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "internal.h"
+
+static const xcopy_place pageable = {.kind = XCOPY_KIND_HOST, .device = XCOPY_HOST};
+
+typedef struct piece {
+    xcopy_extent extent; /* of one allocation, registration or mapping; empty if pageable */
+    CUdeviceptr range;   /* where the allocation starts, or the reservation that it is mapped in */
+} piece;
+
+/* A reservation is backed only where it is mapped, and one mapping at a time is described. */
+static CUresult clip_to_mapping(uintptr_t at, xcopy_extent *extent)
+{
+    CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR,
+                                   CU_POINTER_ATTRIBUTE_MAPPING_SIZE};
+    CUdeviceptr base = 0;
+    size_t bytes = 0;
+    const CUresult result = xc_cu.PointerGetAttributes(2, names, (void *[]){&base, &bytes}, at);
+    if (!result && at - base < bytes) {
+        extent->start = xc_max(extent->start, base);
+        extent->end = xc_min(extent->end, base + bytes);
+    }
+    return result;
+}
+
+static CUresult describe(uintptr_t at, piece *found)
+{
+    static CUpointer_attribute names[] = {
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_CONTEXT,
+        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,   CU_POINTER_ATTRIBUTE_IS_MANAGED,
+        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+        CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+    };
+    unsigned type = 0, managed = 0;
+    CUcontext context = NULL;
+    int device = 0;
+    CUdeviceptr start = 0, on_device = 0;
+    size_t bytes = 0;
+    void *values[] = {&type, &context, &device, &managed, &start, &bytes, &on_device};
+    const CUresult result =
+        xc_cu.PointerGetAttributes(sizeof names / sizeof *names, names, values, at);
+
+    *found = (piece){.extent.place = pageable, .range = start};
+    const bool pinned = type == CU_MEMORYTYPE_HOST && !managed;
+    if (result || !type || at - start >= bytes || (pinned && on_device && on_device != at))
+        return result;
+    found->extent = (xcopy_extent){
+        .place = {.kind = pinned ? XCOPY_KIND_PINNED : XCOPY_KIND_DEVICE,
+                  .device = device < 0 ? 0 : device,
+                  .flags = managed ? XCOPY_PLACE_MANAGED : 0,
+                  .context = context},
+        .start = start,
+        .end = start + bytes,
+    };
+    return context ? CUDA_SUCCESS : clip_to_mapping(at, &found->extent);
+}
+
+/* Registrations and mappings may adjoin on purpose; two allocations do so only by chance. */
+static bool continues(const piece *first, const piece *next)
+{
+    const xcopy_place *a = &first->extent.place, *b = &next->extent.place;
+    if (a->kind != b->kind)
+        return false;
+    if (a->kind == XCOPY_KIND_PINNED)
+        return true;
+    return a->device == b->device && (first->range == next->range || (!a->context && !b->context));
+}
+
+/* Follows a range that goes on past its first piece. */
+static xcopy_status extend(const xc_cuda *cuda, const piece *first, uintptr_t start, uintptr_t end,
+                           xcopy_extent *extent)
+{
+    for (piece next; extent->end < end; extent->end = next.extent.end) {
+        const xcopy_status status =
+            xc_driver_check(cuda->fail, describe(extent->end, &next), "cuPointerGetAttributes");
+        if (status)
+            return status;
+        if (next.range != first->range)
+            extent->place.flags |= XCOPY_PLACE_SEAM;
+        if (continues(first, &next))
+            continue;
+        if (extent->place.kind == XCOPY_KIND_DEVICE)
+            return cuda->fail(XCOPY_ERR_RANGE,
+                              "needs %" PRIuPTR " bytes from %#" PRIxPTR
+                              ", but the device memory there ends after %" PRIuPTR,
+                              end - start, start, extent->end - start);
+        *extent = (xcopy_extent){pageable, start, end};
+        extent->place.flags = XCOPY_PLACE_SEAM;
+        break;
+    }
+    return XCOPY_OK;
+}
+
+/* The kernel reads the new signal mask before it refuses `how`, so this changes nothing. */
+static bool cpu_can_read(uintptr_t at)
+{
+    const int saved = errno;
+    const bool readable =
+        syscall(SYS_rt_sigprocmask, -1, at & ~(uintptr_t)7, NULL, 8L) == 0 || errno != EFAULT;
+    errno = saved;
+    return readable;
+}
+
+/* The driver will not answer a forked child, to which the parent's GPU memory is a hole. */
+static xcopy_status lookup_in_child(const xc_cuda *cuda, uintptr_t start, uintptr_t end)
+{
+    return start == end || (cpu_can_read(start) && cpu_can_read(end - 1))
+               ? XCOPY_OK
+               : xc_process_refuse_child(cuda);
+}
+
+xcopy_status xc_lookup(void *state, const void *ptr, uint64_t bytes, xcopy_extent *extent)
+{
+    const uintptr_t start = (uintptr_t)ptr, end = start + xc_min(bytes, UINTPTR_MAX - start);
+    piece first;
+    const CUresult result = xc_forked ? CUDA_ERROR_NOT_INITIALIZED : describe(start, &first);
+    if (!result && first.extent.place.kind != XCOPY_KIND_HOST) {
+        *extent = first.extent;
+        return end <= extent->end ? XCOPY_OK : extend(state, &first, start, end, extent);
+    }
+
+    *extent = (xcopy_extent){pageable, start, end};
+    const xc_cuda *cuda = state;
+    switch (result) {
+    case CUDA_ERROR_NOT_INITIALIZED:
+        return xc_forked || xc_maybe_forked ? lookup_in_child(cuda, start, end) : XCOPY_OK;
+    /* A driver that is not running owns no memory. */
+    case CUDA_ERROR_DEINITIALIZED:
+    case CUDA_ERROR_NO_DEVICE:
+    case CUDA_ERROR_STUB_LIBRARY:
+    case CUDA_ERROR_SYSTEM_DRIVER_MISMATCH:
+        return XCOPY_OK;
+    default:
+        return xc_driver_check(cuda->fail, result, "cuPointerGetAttributes");
+    }
+}

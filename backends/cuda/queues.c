@@ -1,0 +1,201 @@
+/* Streams, the visits that calls pay them, and events. */
+#include <stdlib.h>
+
+#include "internal.h"
+
+static xcopy_status create_stream(const xc_cuda *cuda, xc_queue *queue)
+{
+    xc_scope scope;
+    xcopy_status status = queue->context
+                              ? xc_scope_enter(cuda, queue->context, &scope)
+                              : xc_scope_enter_device(cuda, queue->device, &queue->context, &scope);
+    if (status)
+        return status;
+    status = XC_CU(cuda->fail, CtxGetDevice, &queue->device);
+    if (!status)
+        status = XC_CU(cuda->fail, StreamCreate, &queue->stream, CU_STREAM_NON_BLOCKING);
+    xc_scope_leave(&scope);
+    queue->owned = true;
+    return status;
+}
+
+static xcopy_status wrap_stream(const xc_cuda *cuda, xc_queue *queue, CUstream stream)
+{
+    queue->stream = stream ? stream : CU_STREAM_LEGACY;
+    queue->context = NULL;
+    if (queue->stream == CU_STREAM_LEGACY || queue->stream == CU_STREAM_PER_THREAD)
+        return XCOPY_OK;
+    xcopy_status status = xc_process_init(cuda, NULL);
+    if (!status)
+        status = XC_CU(cuda->fail, StreamGetCtx, stream, &queue->context);
+    return status ? status : xc_context_device(cuda, queue->context, &queue->device);
+}
+
+xcopy_status xc_queue_create(void *state, const xcopy_queue_params *params, void *context,
+                             void **queue, void **stream)
+{
+    const xc_cuda *cuda = state;
+    const bool wrap = params->flags & XCOPY_QUEUE_WRAP;
+    xc_queue *made = calloc(1, sizeof *made);
+    if (!made)
+        return xc_out_of_memory(cuda);
+    made->device = params->device;
+    made->context = context;
+    const xcopy_status status =
+        wrap ? wrap_stream(cuda, made, params->stream) : create_stream(cuda, made);
+    if (status) {
+        free(made);
+        return status;
+    }
+    *queue = made;
+    *stream = wrap ? params->stream : made->stream;
+    return XCOPY_OK;
+}
+
+void xc_queue_destroy(void *state, void *queue)
+{
+    (void)state;
+    xc_queue *old = queue;
+    xc_scope scope;
+    if (old->context && (old->owned || old->word) && xc_scope_reenter(old->context, &scope)) {
+        xc_status_release(old);
+        if (old->owned)
+            xc_cu.StreamDestroy(old->stream);
+        xc_scope_leave(&scope);
+    }
+    free(old);
+}
+
+/* Finds the context that a default stream stands for in this call. */
+static xcopy_status resolve(const xc_cuda *cuda, const xc_queue *queue, CUcontext current,
+                            const xcopy_place *near, bool insist, xcopy_lane *lane)
+{
+    if (near && near->device == XCOPY_HOST)
+        near = NULL;
+    if (current) {
+        lane->context = current;
+        const xcopy_status status = XC_CU(cuda->fail, CtxGetDevice, &lane->device);
+        if (status || !insist || !near || (!near->context && near->device == lane->device))
+            return status;
+    }
+    lane->device = near ? near->device : queue->device;
+    CUcontext context = near ? near->context : NULL;
+    const xcopy_status status =
+        context ? XCOPY_OK : xc_context_primary(cuda, lane->device, &context);
+    lane->context = context;
+    return status;
+}
+
+static xcopy_status current_context(const xc_cuda *cuda, CUcontext *current)
+{
+    *current = NULL;
+    const CUresult result = xc_cu.CtxGetCurrent(current);
+    if (result == CUDA_ERROR_NOT_INITIALIZED)
+        return xc_process_init(cuda, NULL);
+    return xc_driver_check(cuda->fail, result, "cuCtxGetCurrent");
+}
+
+static void pop(xcopy_visit *visit)
+{
+    CUcontext popped;
+    if (visit->notes[XC_NOTE_PUSHED])
+        xc_cu.CtxPopCurrent(&popped);
+    visit->notes[XC_NOTE_PUSHED] = NULL;
+}
+
+/* In the usual case, a stream of the current context, this makes two driver calls. */
+xcopy_status xc_queue_enter(void *state, xcopy_visit *visit, const xcopy_place *near, bool insist)
+{
+    const xc_cuda *cuda = state;
+    const xc_queue *queue = visit->queue;
+    xcopy_lane *lane = &visit->lane;
+    if (xc_forked)
+        return xc_process_refuse_child(cuda);
+
+    lane->stream = queue->stream;
+    lane->context = queue->context;
+    lane->device = queue->device;
+    CUcontext current;
+    xcopy_status status = current_context(cuda, &current);
+    if (!status && !queue->context)
+        status = resolve(cuda, queue, current, near, insist, lane);
+    if (!status && lane->context != current) {
+        status = XC_CU(cuda->fail, CtxPushCurrent, lane->context);
+        visit->notes[XC_NOTE_PUSHED] = status ? NULL : lane->context;
+    }
+
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    if (!status)
+        status = XC_CU(cuda->fail, StreamIsCapturing, queue->stream, &capture);
+    lane->capturing = capture != CU_STREAM_CAPTURE_STATUS_NONE;
+    if (status)
+        pop(visit);
+    return status;
+}
+
+xcopy_status xc_queue_leave(void *state, xcopy_visit *visit)
+{
+    xcopy_status status = XCOPY_OK;
+    if (visit->notes[XC_NOTE_TABLE] || visit->notes[XC_NOTE_BOUNCE])
+        status = xc_scratch_retire(state, visit);
+    pop(visit);
+    return status;
+}
+
+xcopy_status xc_queue_wait(void *state, xcopy_visit *visit)
+{
+    const xc_cuda *cuda = state;
+    if (visit->lane.capturing)
+        return cuda->fail(XCOPY_ERR_CAPTURE, "cannot wait for a stream that is being captured");
+    xc_scope scope;
+    xcopy_status status = xc_scope_enter(cuda, NULL, &scope);
+    if (status)
+        return status;
+    status = XC_CU(cuda->fail, StreamSynchronize, visit->lane.stream);
+    xc_scope_leave(&scope);
+    return status;
+}
+
+xcopy_status xc_event_record(void *state, xcopy_visit *visit, void **event)
+{
+    const xc_cuda *cuda = state;
+    CUevent made;
+    xcopy_status status = XC_CU(cuda->fail, EventCreate, &made, CU_EVENT_DISABLE_TIMING);
+    if (status)
+        return status;
+    status = XC_CU(cuda->fail, EventRecord, made, visit->lane.stream);
+    if (status)
+        xc_cu.EventDestroy(made);
+    else
+        *event = made;
+    return status;
+}
+
+xcopy_status xc_event_follow(void *state, xcopy_visit *visit, void *event)
+{
+    const xc_cuda *cuda = state;
+    return XC_CU(cuda->fail, StreamWaitEvent, visit->lane.stream, event, 0);
+}
+
+xcopy_status xc_event_wait(void *state, void *event, bool block)
+{
+    const xc_cuda *cuda = state;
+    if (xc_process_lost_driver())
+        return xc_forked ? xc_process_refuse_child(cuda) : XCOPY_OK;
+    xc_scope scope;
+    const xcopy_status status = xc_scope_enter(cuda, NULL, &scope);
+    if (status)
+        return status;
+    const CUresult result = block ? xc_cu.EventSynchronize(event) : xc_cu.EventQuery(event);
+    xc_scope_leave(&scope);
+    if (result == CUDA_ERROR_NOT_READY)
+        return XCOPY_NOT_READY;
+    return xc_driver_check(cuda->fail, result, block ? "cuEventSynchronize" : "cuEventQuery");
+}
+
+void xc_event_destroy(void *state, void *event)
+{
+    (void)state;
+    if (!xc_process_lost_driver())
+        xc_cu.EventDestroy(event);
+}

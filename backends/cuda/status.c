@@ -1,0 +1,112 @@
+/*
+ * Status words. Work in flight and graphs may write one after its queue and its xcopy context have
+ * gone, so they lie in pages that belong to the process and last as long as their CUDA context.
+ */
+#include <stdlib.h>
+
+#include "internal.h"
+
+enum {
+    PAGE_WORDS = 512
+};
+
+typedef struct xc_word {
+    uint64_t *at;
+    atomic_bool taken;
+} xc_word;
+
+typedef struct page {
+    struct page *next;
+    xc_block block;
+    xc_word words[PAGE_WORDS];
+} page;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static page *pages;
+
+static xc_word *find_free(CUcontext context)
+{
+    for (page *p = pages; p; p = p->next) {
+        if (p->block.context != context)
+            continue;
+        if (!xc_block_alive(&p->block)) {
+            p->block.context = NULL;
+            continue;
+        }
+        for (int i = 0; i < PAGE_WORDS; i++)
+            if (!p->words[i].taken)
+                return &p->words[i];
+    }
+    return NULL;
+}
+
+static xcopy_status add_page(const xc_cuda *cuda, CUcontext context, int device, xc_word **word)
+{
+    page *p = calloc(1, sizeof *p);
+    if (!p)
+        return xc_out_of_memory(cuda);
+    const xcopy_status status =
+        xc_block_create(cuda, context, device, PAGE_WORDS * sizeof(uint64_t), false, &p->block);
+    if (status) {
+        free(p);
+        return status;
+    }
+    for (int i = 0; i < PAGE_WORDS; i++)
+        p->words[i].at = (uint64_t *)p->block.pinned + i;
+    p->next = pages;
+    pages = p;
+    *word = &p->words[0];
+    return XCOPY_OK;
+}
+
+static xcopy_status assign(const xc_cuda *cuda, xc_queue *queue, int device)
+{
+    /* A default stream's queue visits many contexts, so its word goes in one that stays. */
+    CUcontext context = queue->context;
+    xcopy_status status = context ? XCOPY_OK : xc_context_primary(cuda, device, &context);
+    if (status)
+        return status;
+    xc_word *word = find_free(context);
+    if (!word && (status = add_page(cuda, context, device, &word)))
+        return status;
+    word->taken = true;
+    *word->at = 0;
+    queue->word = word;
+    return XCOPY_OK;
+}
+
+xcopy_status xc_status_word(void *state, xcopy_visit *visit, uint64_t **word)
+{
+    xc_queue *queue = visit->queue;
+    if (!queue->word) {
+        pthread_mutex_lock(&lock);
+        const xcopy_status status =
+            queue->word ? XCOPY_OK : assign(state, queue, visit->lane.device);
+        pthread_mutex_unlock(&lock);
+        if (status)
+            return status;
+    }
+    if (visit->lane.capturing)
+        queue->word_captured = true;
+    const xc_word *own = queue->word;
+    *word = own->at;
+    return XCOPY_OK;
+}
+
+static void give_back(void *word)
+{
+    ((xc_word *)word)->taken = false;
+}
+
+/* A word that a graph may know is never used again. */
+void xc_status_release(xc_queue *queue)
+{
+    CUstreamCaptureStatus capture;
+    if (!queue->word || queue->word_captured || xc_cu.StreamIsCapturing(queue->stream, &capture) ||
+        capture != CU_STREAM_CAPTURE_STATUS_NONE)
+        return;
+    if (xc_cu.StreamQuery(queue->stream) == CUDA_SUCCESS)
+        give_back(queue->word);
+    else
+        xc_cu.LaunchHostFunc(queue->stream, give_back, queue->word);
+}
