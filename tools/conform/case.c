@@ -1,0 +1,142 @@
+/* Cases as text, and making them smaller. */
+#include "case.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    LARGEST = 1 << 30, /* a size; the product of any two fits in 64 bits with room to spare */
+    SHRINK_TRIES = 600,
+};
+
+typedef struct knob {
+    const char *name;
+    size_t offset;
+    uint64_t max;
+    const char *const *words; /* for each value up to `max`, or NULL */
+} knob;
+
+static const char *const ops[] = {"memcpy3d", "array_map", "dma", "gather", "scatter"};
+static const char *const modes[] = {"direct", "plan", "rebased", "graph", "plan-graph"};
+static const char *const queues[] = {"created", "host", "null", "per-thread", "other-context"};
+static const char *const memories[] = {"host", "pinned", "device", "other-context", "other-gpu"};
+static const char *const shapes[] = {"no", "1d", "2d", "3d", "layered"};
+static const char *const backings[] = {"dense", "sparse", "deferred"};
+static const char *const lists[] = {"no", "host", "pinned-host", "device", "pinned-device"};
+static const char *const orders[] = {"ascending",  "runs",    "shuffled",
+                                     "descending", "strided", "repeated"};
+static const char *const paddings[] = {"constant", "edge", "reflect", "symmetric", "wrap"};
+static const char *const spreads[] = {"inside", "edges", "far", "extreme"};
+
+/* clang-format off */
+#define NUMBER(field, max) {#field, offsetof(cf_case, field), max, NULL}
+#define CHOICE(field, words) {#field, offsetof(cf_case, field), CF_COUNT(words) - 1, words}
+/* NOLINTBEGIN(bugprone-macro-parentheses): `s` names a member */
+#define SIDE(s)                                                                                    \
+    CHOICE(s.memory, memories), CHOICE(s.array, shapes), CHOICE(s.backing, backings),              \
+    NUMBER(s.level, 14), NUMBER(s.buffer, 1), NUMBER(s.offset, 255),                               \
+    NUMBER(s.x, LARGEST), NUMBER(s.y, LARGEST), NUMBER(s.z, LARGEST),                              \
+    NUMBER(s.gap, LARGEST), NUMBER(s.slice_gap, LARGEST), NUMBER(s.layout, 2),                     \
+    CHOICE(s.list, lists), NUMBER(s.wide, 1), CHOICE(s.order, orders)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Shrinking goes in this order, so what makes a case slow comes early. */
+static const knob knobs[] = {
+    CHOICE(op, ops), CHOICE(mode, modes), CHOICE(queue, queues), NUMBER(stalled, 1),
+    NUMBER(count, LARGEST), NUMBER(depth, LARGEST), NUMBER(height, LARGEST), NUMBER(width, LARGEST),
+    NUMBER(images, LARGEST), NUMBER(image_width, LARGEST), NUMBER(image_height, LARGEST),
+    NUMBER(pixel, XCOPY_MAX_PIXEL), NUMBER(planes, XCOPY_MAX_PLANES),
+    NUMBER(shift_x, 2), NUMBER(shift_y, 2),
+    CHOICE(padding, paddings), CHOICE(spread, spreads), NUMBER(yx, 1),
+    NUMBER(shared, 1), NUMBER(ragged, 2), NUMBER(skips, 1), CHOICE(live, lists), NUMBER(bad, 2),
+    SIDE(src), SIDE(dst), NUMBER(seed, UINT32_MAX),
+};
+/* clang-format on */
+
+static uint64_t *value_of(cf_case *c, const knob *k)
+{
+    return (uint64_t *)((char *)c + k->offset);
+}
+
+cf_line cf_case_format(const cf_case *c)
+{
+    cf_case copy = *c;
+    cf_line line;
+    size_t used = (size_t)snprintf(line.text, sizeof line.text, "op=%s", ops[c->op]);
+    for (const knob *k = knobs + 1; k < knobs + CF_COUNT(knobs) && used < sizeof line.text; k++) {
+        const uint64_t value = *value_of(&copy, k);
+        char number[24];
+        snprintf(number, sizeof number, "%" PRIu64, value);
+        if (value)
+            used += (size_t)snprintf(line.text + used, sizeof line.text - used, " %s=%s", k->name,
+                                     k->words ? k->words[value] : number);
+    }
+    return line;
+}
+
+static bool parse_value(const knob *k, const char *text, uint64_t *value)
+{
+    if (k->words) {
+        for (*value = 0; *value <= k->max; ++*value)
+            if (strcmp(k->words[*value], text) == 0)
+                return true;
+        return false;
+    }
+    char *end;
+    *value = strtoull(text, &end, 10);
+    return !*end && *value <= k->max;
+}
+
+xcopy_status cf_case_parse(const char *text, cf_case *c)
+{
+    for (int used; *(text += strspn(text, " ")); text += used) {
+        char name[32], word[32];
+        if (sscanf(text, "%31[^= ]=%31[^ ]%n", name, word, &used) != 2)
+            return xcopy_error_set(XCOPY_ERR_INVALID, "'%s' is not NAME=VALUE", text);
+        const knob *k = knobs;
+        while (strcmp(k->name, name) != 0)
+            if (++k == knobs + CF_COUNT(knobs))
+                return xcopy_error_set(XCOPY_ERR_INVALID, "a case has no '%s'", name);
+        uint64_t value;
+        if (!parse_value(k, word, &value))
+            return xcopy_error_set(XCOPY_ERR_INVALID, "%s cannot be '%s'", name, word);
+        *value_of(c, k) = value;
+    }
+    return XCOPY_OK;
+}
+
+bool cf_case_halve(cf_case *c)
+{
+    uint64_t *largest = &c->count;
+    for (const knob *k = knobs; k < knobs + CF_COUNT(knobs); k++)
+        if (k->max == LARGEST && *value_of(c, k) > *largest)
+            largest = value_of(c, k);
+    if (*largest <= 1)
+        return false;
+    *largest /= 2;
+    return true;
+}
+
+void cf_case_shrink(cf_case *c, bool (*fails)(void *user, const cf_case *c), void *user)
+{
+    int tries = SHRINK_TRIES;
+    for (bool shrunk = true; shrunk;) {
+        shrunk = false;
+        for (const knob *k = knobs + 1; k < knobs + CF_COUNT(knobs); k++) {
+            uint64_t *value = value_of(c, k);
+            /* All the way first, then by steps that halve. A seed is no simpler for being small. */
+            for (uint64_t step = *value; step && tries > 0; tries--) {
+                *value -= step;
+                if (fails(user, c)) {
+                    shrunk = true;
+                    step = cf_min(step, *value);
+                } else {
+                    *value += step;
+                    step = value == &c->seed ? 0 : step / 2;
+                }
+            }
+        }
+    }
+}
