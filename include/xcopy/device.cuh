@@ -1,0 +1,141 @@
+/*
+ * The GPU datapath, from a kernel. Compiles with nvcc and NVRTC, and needs no library.
+ *
+ *     __global__ void fetch(xcopy_handle handle, const int *rows)
+ *     {
+ *         auto channel = xcopy_channel_open<XCOPY_BLOCK>(handle);
+ *         const xcopy_element slot = xcopy_element_at(handle, CACHE, blockIdx.x);
+ *         xcopy_channel_copy(channel, slot, xcopy_element_at(handle, TABLE, rows[blockIdx.x]));
+ *         if (xcopy_channel_wait(channel, xcopy_channel_commit(channel)) == XCOPY_OK)
+ *             use(slot.ptr);
+ *     }
+ *
+ * Teams. A channel belongs to one thread, warp or block. Every thread of that team makes each call
+ * on it, with equal arguments, and gets the same result.
+ *
+ * Order. A request sees all that its team wrote before it. It may start at once, and requests are
+ * unordered among themselves. Leave their memory alone until a ticket says that they are complete;
+ * the team then sees their bytes, and passes them on as it would its own writes.
+ *
+ * Errors. A refused request moves nothing. Its status is returned, is carried by the next ticket,
+ * and reaches xcopy_datapath_check() on the host. Nothing traps, and every wait is bounded by the
+ * datapath's time-out. Requests whose ticket timed out may still run, until xcopy_datapath_wait().
+ *
+ * Only this file and the structs of device/element.cuh are for applications.
+ */
+#ifndef XCOPY_DEVICE_CUH
+#define XCOPY_DEVICE_CUH
+
+#include <xcopy/device/tile.cuh>
+
+/* Stands for the requests of a channel up to a commit. */
+struct xcopy_ticket {
+    xcopy_u64 end;
+    long long since;
+    xcopy_status status;
+};
+
+/* Finds an element of a buffer array, from any thread. An index of -1 skips the request. */
+XCOPY_DEVICE xcopy_element xcopy_element_at(const xcopy_handle &handle, long long array,
+                                            long long index, long long layer = 0)
+{
+    if (const xcopy_u64 report = xcopy_report_version(handle))
+        return {nullptr, 0, report};
+    if ((xcopy_u64)array >= handle.array_count)
+        return {nullptr, 0, xcopy_report(XCOPY_CAUSE_ARRAY, 0, array)};
+    const xcopy_handle_array found = handle.arrays[array];
+    if ((xcopy_u64)layer >= found.layer_count)
+        return {nullptr, 0, xcopy_report(XCOPY_CAUSE_LAYER, array, layer)};
+    if ((xcopy_u64)index >= found.count)
+        return {nullptr, 0, index == -1 ? 0 : xcopy_report(XCOPY_CAUSE_INDEX, array, index)};
+    const xcopy_handle_layer in = layer ? handle.layers[found.first_layer + layer] : found.front;
+    return {in.base + index * found.stride, found.element_size, 0, in.region};
+}
+
+/* A byte range of an element. */
+XCOPY_DEVICE xcopy_element xcopy_element_slice(const xcopy_element &element, xcopy_u64 offset,
+                                               xcopy_u64 bytes)
+{
+    if (!element.ptr)
+        return element;
+    if (offset > element.bytes || bytes > element.bytes - offset)
+        return {nullptr, 0, xcopy_report(XCOPY_CAUSE_SLICE, 0, element.bytes)};
+    return {element.ptr + offset, bytes, 0, element.region};
+}
+
+/* Costs nothing, and needs no closing. */
+template <xcopy_scope Scope>
+XCOPY_DEVICE xcopy_channel<Scope> xcopy_channel_open(const xcopy_handle &handle)
+{
+    return {handle, 0, XCOPY_OK};
+}
+
+/* Enqueues a copy between elements, or slices, of equal length. Waits while the ring is full. */
+template <xcopy_scope Scope>
+XCOPY_DEVICE xcopy_status xcopy_channel_copy(xcopy_channel<Scope> &channel,
+                                             const xcopy_element &dst, const xcopy_element &src)
+{
+    if (xcopy_element_skipped(src) || xcopy_element_skipped(dst))
+        return XCOPY_OK;
+    const xcopy_u64 from = (xcopy_u64)src.ptr, to = (xcopy_u64)dst.ptr;
+    xcopy_u64 report = src.report ? src.report : dst.report;
+    if (!report && src.bytes != dst.bytes)
+        report = xcopy_report(XCOPY_CAUSE_LENGTHS, 0, src.bytes - dst.bytes);
+    if (!report && max(from, to) - min(from, to) < src.bytes)
+        report = xcopy_report(XCOPY_CAUSE_OVERLAP, 0, src.bytes);
+    if (report)
+        return xcopy_channel_refuse(channel, report);
+    xcopy_team_sync(Scope);
+    const xcopy_u64 regions = (xcopy_u64)src.region << 32 | dst.region;
+    return xcopy_channel_submit(channel, {from, to, src.bytes, 1, 0, 0, regions});
+}
+
+/* Enqueues a padded tile into the start of an element. */
+template <xcopy_scope Scope>
+XCOPY_DEVICE xcopy_status xcopy_channel_gather(xcopy_channel<Scope> &channel,
+                                               const xcopy_element &dst, const xcopy_tile &src)
+{
+    return xcopy_tile_transfer(channel, dst, src, false);
+}
+
+/* Enqueues the tile at the start of an element into its image, clipped at the edges. */
+template <xcopy_scope Scope>
+XCOPY_DEVICE xcopy_status xcopy_channel_scatter(xcopy_channel<Scope> &channel,
+                                                const xcopy_tile &dst, const xcopy_element &src)
+{
+    return xcopy_tile_transfer(channel, src, dst, true);
+}
+
+/* Gives a ticket for all that the channel has enqueued. The ticket's time-out starts now. */
+template <xcopy_scope Scope>
+XCOPY_DEVICE xcopy_ticket xcopy_channel_commit(xcopy_channel<Scope> &channel)
+{
+    const xcopy_ticket ticket = {channel.end, channel.end ? xcopy_clock_ns() : 0, channel.status};
+    channel.status = XCOPY_OK;
+    return ticket;
+}
+
+/*
+ * XCOPY_NOT_READY while the ticket's requests are running, and XCOPY_ERR_TIMEOUT once that has
+ * lasted too long. When they are complete: XCOPY_OK, or the first refusal since the commit before.
+ */
+template <xcopy_scope Scope>
+XCOPY_DEVICE xcopy_status xcopy_channel_test(const xcopy_channel<Scope> &channel,
+                                             const xcopy_ticket &ticket)
+{
+    const xcopy_status seen =
+        ticket.end ? xcopy_ring_test(&channel.handle.ring, ticket.end, ticket.since) : XCOPY_OK;
+    return xcopy_channel_agree(channel, seen, ticket.status);
+}
+
+/* The same, but waits instead of returning XCOPY_NOT_READY. */
+template <xcopy_scope Scope>
+XCOPY_DEVICE xcopy_status xcopy_channel_wait(const xcopy_channel<Scope> &channel,
+                                             const xcopy_ticket &ticket)
+{
+    const xcopy_status seen =
+        ticket.end ? xcopy_ring_wait(&channel.handle.ring, ticket.end, ticket.since) : XCOPY_OK;
+    return xcopy_channel_agree(channel, seen, ticket.status);
+}
+
+#endif
