@@ -1,0 +1,22 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+Python_add_library(xcopy-python MODULE WITH_SOABI ${sources})
+target_link_libraries(xcopy-python PRIVATE xcopy::core)
+add_dependencies(xcopy-python xcopy-plugins)
+
+# With python/ in the build tree on PYTHONPATH, the package runs in place.
+set(package ${PROJECT_BINARY_DIR}/python/xcopy)
+set_target_properties(xcopy-python PROPERTIES
+  OUTPUT_NAME _native
+  LIBRARY_OUTPUT_DIRECTORY ${package}
+  INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR})
+file(MAKE_DIRECTORY ${package})
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/xcopy xcopy/*.py)
+foreach(module IN LISTS modules)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/xcopy/${module} ${package}/${module} SYMBOLIC)
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS xcopy-python LIBRARY DESTINATION .)
+endif()

@@ -1,0 +1,153 @@
+/* The context's routing and counters. _observe.py gives the tuples their names. */
+#include "native.h"
+
+static bool append(PyObject *list, PyObject *item)
+{
+    const bool ok = item && PyList_Append(list, item) == 0;
+    Py_XDECREF(item);
+    return ok;
+}
+
+static bool read_op(const char *name, xcopy_op *op)
+{
+    for (*op = XCOPY_OP_MEMCPY3D; *op <= XCOPY_OP_GATHER_SCATTER; ++*op)
+        if (strcmp(name, xcopy_op_name(*op)) == 0)
+            return true;
+    return xc_refuse(PyExc_ValueError,
+                     "op is '%s', not 'memcpy3d', 'array_map', 'dma' or 'gather_scatter'", name);
+}
+
+static bool read_kind(const char *name, xcopy_kind *kind)
+{
+    for (*kind = XCOPY_KIND_HOST; *kind <= XCOPY_KIND_ARRAY; ++*kind)
+        if (strcmp(name, xcopy_kind_name(*kind)) == 0)
+            return true;
+    return xc_refuse(PyExc_ValueError, "a kind is 'host', 'pinned', 'device' or 'array', not '%s'",
+                     name);
+}
+
+static PyObject *explain(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    xcopy_explain_params params = {sizeof params};
+    xcopy_explanation answer = {sizeof answer};
+    xcopy_context *ctx = xc_context();
+    const char *op, *src, *dst;
+    PyObject *pad;
+    if (!ctx ||
+        !PyArg_ParseTuple(args, "ssskkizIIOI", &op, &src, &dst, &params.run, &params.count,
+                          &params.device, &params.tag, &params.layers, &params.pixel_size, &pad,
+                          &params.flags) ||
+        !read_op(op, &params.op) || !read_kind(src, &params.src) || !read_kind(dst, &params.dst) ||
+        !xc_padding_read(pad, &params.padding) || !xc_check(xcopy_explain(ctx, &params, &answer)))
+        return NULL;
+
+    PyObject *candidates = PyList_New(0);
+    for (size_t i = 0; candidates && i < answer.candidate_count; i++)
+        if (!append(candidates,
+                    Py_BuildValue("sz", answer.candidates[i].name, answer.candidates[i].reason)))
+            Py_CLEAR(candidates);
+    return Py_BuildValue("szN", answer.rule, answer.backend, candidates);
+}
+
+/* The library may hold a lock while it visits, so no Python code runs until it has finished. */
+typedef struct counter_list {
+    xcopy_counter *rows;
+    size_t count, capacity;
+} counter_list;
+
+static void collect_counter(void *user, const xcopy_counter *counter)
+{
+    counter_list *list = user;
+    if (list->count < list->capacity)
+        list->rows[list->count] = *counter;
+    list->count++;
+}
+
+static PyObject *counters(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+{
+    xcopy_context *ctx = xc_context();
+    if (!ctx)
+        return NULL;
+    counter_list list = {0};
+    do {
+        PyMem_Free(list.rows);
+        list = (counter_list){.capacity = list.count + 64};
+        list.rows = PyMem_Calloc(list.capacity, sizeof *list.rows);
+        if (!list.rows)
+            return PyErr_NoMemory();
+        xcopy_counters_visit(ctx, collect_counter, &list);
+    } while (list.count > list.capacity);
+
+    PyObject *rows = PyList_New(0);
+    for (const xcopy_counter *row = list.rows; rows && row < list.rows + list.count; row++)
+        if (!append(rows, Py_BuildValue("ssskkkkz", xcopy_op_name(row->op), row->rule, row->backend,
+                                        row->calls, row->bytes, row->errors, row->skips,
+                                        row->skip_reason)))
+            Py_CLEAR(rows);
+    PyMem_Free(list.rows);
+    return rows;
+}
+
+static PyObject *prometheus(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+{
+    xcopy_context *ctx = xc_context();
+    if (!ctx)
+        return NULL;
+    for (size_t capacity = 4096;; capacity *= 4) {
+        char *text = PyMem_Malloc(capacity);
+        if (!text)
+            return PyErr_NoMemory();
+        const bool whole = xcopy_counters_format(ctx, text, capacity) < capacity;
+        PyObject *result = whole ? PyUnicode_DecodeFSDefault(text) : NULL;
+        PyMem_Free(text);
+        if (whole)
+            return result;
+    }
+}
+
+static PyObject *reload(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keywords)
+{
+    static char *names[] = {"path", NULL};
+    xcopy_context *ctx = xc_context();
+    PyObject *path = Py_None, *encoded = NULL;
+    if (!ctx || !PyArg_ParseTupleAndKeywords(args, keywords, "|O:reload", names, &path) ||
+        (path != Py_None && !PyUnicode_FSConverter(path, &encoded)))
+        return NULL;
+    const char *file = encoded ? PyBytes_AS_STRING(encoded) : NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    const xcopy_status status = xcopy_reload(ctx, file);
+    PyEval_RestoreThread(thread);
+    Py_XDECREF(encoded);
+    return xc_check(status) ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *config_path(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+{
+    xcopy_context *ctx = xc_context();
+    return ctx ? PyUnicode_DecodeFSDefault(xcopy_config_path(ctx)) : NULL;
+}
+
+static PyObject *device_count(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing))
+{
+    xcopy_context *ctx = xc_context();
+    if (!ctx)
+        return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    const int count = xcopy_device_count(ctx);
+    PyEval_RestoreThread(thread);
+    return PyLong_FromLong(count);
+}
+
+PyMethodDef xc_observe_functions[] = {
+    {"explain", explain, METH_VARARGS},
+    {"counters", counters, METH_NOARGS},
+    {"prometheus", prometheus, METH_NOARGS,
+     "prometheus($module, /)\n--\n\nThe counters, as Prometheus text."},
+    {"reload", (PyCFunction)(void (*)(void))reload, METH_VARARGS | METH_KEYWORDS,
+     "reload($module, /, path=None)\n--\n\nRoute by another plugins.ini, or read this one again."},
+    {"config_path", config_path, METH_NOARGS,
+     "config_path($module, /)\n--\n\nThe plugins.ini in force."},
+    {"device_count", device_count, METH_NOARGS,
+     "device_count($module, /)\n--\n\nThe number of usable GPUs. This initialises CUDA."},
+    {NULL},
+};

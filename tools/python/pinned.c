@@ -1,0 +1,60 @@
+/* Page-locked host memory, offered through the buffer protocol. */
+#include "native.h"
+
+typedef struct pinned_object {
+    PyObject ob_base;
+    xcopy_buffer *buffer;
+} pinned_object;
+
+static PyObject *pinned_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
+{
+    static char *names[] = {"nbytes", "device", NULL};
+    xcopy_buffer_params params = {sizeof params, .kind = XCOPY_KIND_PINNED};
+    Py_ssize_t bytes;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "n|$i:PinnedBuffer", names, &bytes,
+                                     &params.device))
+        return NULL;
+    if (bytes <= 0)
+        return PyErr_Format(PyExc_ValueError, "nbytes is %zd, but must be positive", bytes);
+    params.bytes = bytes;
+
+    xcopy_context *ctx = xc_context();
+    pinned_object *self = ctx ? (pinned_object *)type->tp_alloc(type, 0) : NULL;
+    if (!self)
+        return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    const xcopy_status status = xcopy_buffer_create(ctx, &params, &self->buffer);
+    PyEval_RestoreThread(thread);
+    if (!xc_check(status))
+        Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
+/* This waits for the GPU, since a framework's own copy may still be using the memory. */
+static void pinned_dealloc(PyObject *object)
+{
+    PyThreadState *thread = PyEval_SaveThread();
+    xcopy_buffer_release(((pinned_object *)object)->buffer, NULL);
+    PyEval_RestoreThread(thread);
+    Py_TYPE(object)->tp_free(object);
+}
+
+static int pinned_get_buffer(PyObject *object, Py_buffer *view, int flags)
+{
+    const xcopy_buffer *buffer = ((pinned_object *)object)->buffer;
+    return PyBuffer_FillInfo(view, object, xcopy_buffer_ptr(buffer),
+                             (Py_ssize_t)xcopy_buffer_bytes(buffer), 0, flags);
+}
+
+static PyBufferProcs pinned_buffer = {.bf_getbuffer = pinned_get_buffer};
+
+PyTypeObject xc_pinned_type = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "xcopy.PinnedBuffer",
+    .tp_doc = "PinnedBuffer(nbytes, *, device=0)\n--\n\n"
+              "Page-locked bytes on the NUMA node of a GPU. They are not cleared.",
+    .tp_basicsize = sizeof(pinned_object),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_new = pinned_new,
+    .tp_dealloc = pinned_dealloc,
+    .tp_as_buffer = &pinned_buffer,
+};

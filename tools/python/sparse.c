@@ -1,0 +1,193 @@
+/* The calls under _sparse.py. Pools and arrays are capsules; a region is an xcopy_region's tuple.
+ */
+#include "native.h"
+
+#define POOL "xcopy_pool"
+#define ARRAY "xcopy_array"
+
+typedef struct paging {
+    xcopy_array *array;
+    xcopy_region region;
+    xcopy_pool *pool; /* NULL: evict */
+} paging;
+
+static void pool_destroy(PyObject *capsule)
+{
+    xcopy_pool *pool = PyCapsule_GetPointer(capsule, POOL);
+    PyThreadState *thread = PyEval_SaveThread();
+    xcopy_pool_release(pool, NULL);
+    PyEval_RestoreThread(thread);
+}
+
+static void array_destroy(PyObject *capsule)
+{
+    xcopy_array *array = PyCapsule_GetPointer(capsule, ARRAY);
+    PyThreadState *thread = PyEval_SaveThread();
+    xcopy_array_release(array, NULL);
+    PyEval_RestoreThread(thread);
+}
+
+static PyObject *pool_create(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    xcopy_pool_params params = {sizeof params, .flags = XCOPY_POOL_GROWING};
+    xcopy_context *ctx = xc_context();
+    xcopy_pool *pool;
+    if (!ctx || !PyArg_ParseTuple(args, "ki", &params.bytes, &params.device) ||
+        !xc_check(xcopy_pool_create(ctx, &params, &pool)))
+        return NULL;
+    PyObject *capsule = PyCapsule_New(pool, POOL, pool_destroy);
+    if (!capsule)
+        xcopy_pool_release(pool, NULL);
+    return capsule;
+}
+
+static PyObject *pool_query(PyObject *Py_UNUSED(module), PyObject *capsule)
+{
+    xcopy_pool *pool = PyCapsule_GetPointer(capsule, POOL);
+    xcopy_pool_info info = {sizeof info};
+    if (!pool || !xc_check(xcopy_pool_query(pool, &info)))
+        return NULL;
+    return Py_BuildValue("kk", info.bytes, info.committed_bytes);
+}
+
+/* Returns the array and its tiles' depth, height and width. */
+static PyObject *array_create(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    xcopy_array_params params = {sizeof params, .flags = XCOPY_ARRAY_SPARSE};
+    xcopy_context *ctx = xc_context();
+    unsigned itemsize;
+    if (!ctx || !PyArg_ParseTuple(args, "IIIIIIi", &params.depth, &params.height, &params.width,
+                                  &params.layers, &params.levels, &itemsize, &params.device))
+        return NULL;
+    params.format = itemsize == 1   ? XCOPY_FORMAT_U8
+                    : itemsize == 2 ? XCOPY_FORMAT_U16
+                                    : XCOPY_FORMAT_U32;
+    params.channels = (itemsize + 3) / 4;
+
+    xcopy_array *array;
+    if (!xc_check(xcopy_array_create(ctx, &params, &array)))
+        return NULL;
+    xcopy_array_info info = {sizeof info};
+    PyObject *capsule = NULL;
+    if (!xc_check(xcopy_array_query(array, &info)) ||
+        !(capsule = PyCapsule_New(array, ARRAY, array_destroy))) {
+        xcopy_array_release(array, NULL);
+        return NULL;
+    }
+    return Py_BuildValue("N(III)", capsule, info.tile_depth, info.tile_height, info.tile_width);
+}
+
+static bool read_region(paging *where, PyObject *array, PyObject *region)
+{
+    xcopy_region *box = &where->region;
+    where->array = PyCapsule_GetPointer(array, ARRAY);
+    return where->array && PyArg_Parse(region, "(IIIIIIII)", &box->level, &box->layer, &box->z,
+                                       &box->y, &box->x, &box->depth, &box->height, &box->width);
+}
+
+static PyObject *array_residency(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    PyObject *array, *region;
+    paging where;
+    uint64_t mapped, total;
+    if (!PyArg_ParseTuple(args, "OO", &array, &region) || !read_region(&where, array, region) ||
+        !xc_check(xcopy_array_residency(where.array, &where.region, &mapped, &total)))
+        return NULL;
+    return Py_BuildValue("kk", mapped, total);
+}
+
+/* With no stream to go by, the work follows all that was submitted before it. */
+static PyObject *submit(xc_call *call, const xc_job *job, PyObject *array)
+{
+    xc_queue *queue;
+    if (!xc_call_hold(call, Py_NewRef(array), 0) || !xc_call_queue(call, &queue) ||
+        (!queue && !xc_keep_wait()))
+        return NULL;
+    return xc_call_submit(call, job);
+}
+
+static xcopy_status run_paging(xcopy_context *Py_UNUSED(ctx), const xc_job *job, xcopy_queue *queue,
+                               xcopy_plan **Py_UNUSED(plan))
+{
+    const paging *where = job->params;
+    return where->pool ? xcopy_array_commit(where->array, &where->region, where->pool, queue)
+                       : xcopy_array_evict(where->array, &where->region, queue);
+}
+
+static PyObject *page_body(xc_call *call, PyObject *const *values)
+{
+    paging where = {0};
+    if (!read_region(&where, values[0], values[1]) ||
+        (values[2] != Py_None && !(where.pool = PyCapsule_GetPointer(values[2], POOL))))
+        return NULL;
+    return submit(call, &(xc_job){run_paging, &where}, values[0]);
+}
+
+/* Describes `view` as the linear side of a box of its own shape. */
+static bool as_linear_side(xcopy_side *side, const xc_view *view)
+{
+    int64_t strides[3] = {0}; /* of x, y and z, or 0 where it does not matter */
+    bool served = true;
+    for (int i = 0; i < view->ndim; i++) {
+        if (view->axes[i].extent > 1) {
+            strides[view->ndim - 1 - i] = view->axes[i].stride;
+            served &= view->axes[i].stride > 0;
+        }
+    }
+    if (!served || (strides[0] && strides[0] != view->itemsize))
+        return xc_refuse(PyExc_ValueError, "the array's rows must be contiguous and ascend");
+    *side = (xcopy_side){view->low, .row_pitch = strides[1], .slice_pitch = strides[2]};
+    return true;
+}
+
+/* `like` is the dtype's name, its size, and the region's rank. */
+static bool check_transfer(const xc_view *view, const xcopy_region *region, PyObject *like)
+{
+    xc_view expected;
+    if (!PyArg_Parse(like, "(Uli)", &expected.type, &expected.itemsize, &expected.ndim))
+        return false;
+    const uint32_t extents[] = {region->depth, region->height, region->width};
+    expected.ndim = expected.ndim == 3 ? 3 : 2;
+    for (int i = 0; i < expected.ndim; i++)
+        expected.axes[i].extent = extents[3 - expected.ndim + i];
+    return xc_view_match(view, "the array", &expected, "the region", 0);
+}
+
+static PyObject *transfer_body(xc_call *call, PyObject *const *values)
+{
+    const bool reading = values[4] == Py_True;
+    paging where;
+    xc_view view;
+    xcopy_side linear;
+    if (!read_region(&where, values[0], values[1]) ||
+        !xc_call_view(call, &view, values[3], "the array", reading ? XC_WRITE : XC_READ) ||
+        !check_transfer(&view, &where.region, values[2]) || !as_linear_side(&linear, &view))
+        return NULL;
+
+    const xcopy_region *box = &where.region;
+    const xcopy_side tiled = {.array = where.array,
+                              .x = box->x * view.itemsize,
+                              .y = box->y,
+                              .z = box->z,
+                              .level = box->level,
+                              .layer = box->layer};
+    const xcopy_memcpy3d_params *params =
+        xcopy_memcpy3d_params(.src = reading ? tiled : linear, .dst = reading ? linear : tiled,
+                              .width = box->width * view.itemsize, .height = box->height,
+                              .depth = box->depth);
+    return submit(call, &(xc_job){xc_job_boxes, params, 1}, values[0]);
+}
+
+XC_DEFINE_CALL(array_page, page_body, false, 4, 4, "array", "region", "pool")
+XC_DEFINE_CALL(array_transfer, transfer_body, false, 6, 6, "array", "region", "like", "data",
+               "reading")
+
+PyMethodDef xc_sparse_functions[] = {
+    {"pool_create", pool_create, METH_VARARGS},
+    {"pool_query", pool_query, METH_O},
+    {"array_create", array_create, METH_VARARGS},
+    {"array_residency", array_residency, METH_VARARGS},
+    {"array_page", XC_FASTCALL(array_page)},
+    {"array_transfer", XC_FASTCALL(array_transfer)},
+    {NULL},
+};

@@ -1,0 +1,60 @@
+"""Moves non-contiguous data between host memory and GPUs, for NumPy, PyTorch, CuPy and JAX."""
+
+from ._native import (
+    PinnedBuffer,
+    Plan,
+    Queue,
+    check,
+    config_path,
+    copy,
+    copy_blocks,
+    device_count,
+    gather,
+    plan_copy,
+    plan_copy_blocks,
+    plan_gather,
+    plan_scatter,
+    prometheus,
+    reload,
+    scatter,
+    synchronize,
+)
+from ._native import version as __version__
+from ._observe import Counter, Explanation, counters, explain
+from ._pinned import empty_pinned
+from ._sparse import Pool, Region, SparseArray
+from ._support import Error
+
+HOST = -1
+"""Stands for the CPU wherever a GPU's number is expected."""
+
+__all__ = [
+    "HOST",
+    "Counter",
+    "Error",
+    "Explanation",
+    "PinnedBuffer",
+    "Plan",
+    "Pool",
+    "Queue",
+    "Region",
+    "SparseArray",
+    "__version__",
+    "check",
+    "config_path",
+    "copy",
+    "copy_blocks",
+    "counters",
+    "device_count",
+    "empty_pinned",
+    "explain",
+    "gather",
+    "plan_copy",
+    "plan_copy_blocks",
+    "plan_gather",
+    "plan_scatter",
+    "prometheus",
+    "reload",
+    "scatter",
+    "synchronize",
+]

@@ -1,0 +1,65 @@
+"""How requests are routed, and what has been done."""
+
+from typing import Literal, NamedTuple
+
+from . import _native
+
+Op = Literal["memcpy3d", "array_map", "dma", "gather_scatter"]
+Kind = Literal["host", "pinned", "device", "array"]
+
+
+class Explanation(NamedTuple):
+    """The rule that matched, the backend that won, and each candidate's reason to decline."""
+
+    rule: str
+    backend: str | None
+    candidates: dict[str, str | None]
+
+
+class Counter(NamedTuple):
+    """Totals for an operation, a rule and a backend. Skips have a row for each reason."""
+
+    op: Op
+    rule: str
+    backend: str
+    calls: int
+    bytes: int
+    errors: int
+    skips: int
+    skip_reason: str | None
+
+
+def explain(
+    op: Op,
+    *,
+    src: Kind,
+    dst: Kind,
+    run: int,
+    count: int = 1,
+    device: int = 0,
+    tag: str | None = None,
+    layers: int = 1,
+    pixel_size: int = 1,
+    pad: str = "constant",
+    capturing: bool = False,
+    device_lists: bool = False,
+    scatter: bool = False,
+    sparse: bool = False,
+) -> Explanation:
+    """Say how `count` runs of `run` contiguous bytes would be routed."""
+    if not (0 <= run < 2**64 and 0 <= count < 2**64):
+        raise ValueError("run and count must be from 0 to 2**64 - 1")
+    if not (0 < layers < 2**32 and 0 < pixel_size < 2**32):
+        raise ValueError("layers and pixel_size must be from 1 to 2**32 - 1")
+    flags = sum(
+        bool(on) << bit for bit, on in enumerate([capturing, device_lists, scatter, sparse])
+    )
+    rule, backend, candidates = _native.explain(
+        op, src, dst, run, count, device, tag, layers, pixel_size, pad, flags
+    )
+    return Explanation(rule, backend, dict(candidates))
+
+
+def counters() -> list[Counter]:
+    """Return every counter that is not zero."""
+    return [Counter(*row) for row in _native.counters()]
