@@ -1,0 +1,33 @@
+# xcopy bench and xcopy tune.
+add_library(xcopy-bench STATIC
+  bench.c host.c job.c job_lists.c measure.c report.c rig.c shapes.c trial.c workloads/cpu.c)
+target_include_directories(xcopy-bench PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(xcopy-bench PUBLIC xcopy-cli xcopy-common Threads::Threads m)
+target_link_libraries(xcopy PRIVATE xcopy-bench)
+
+if(NOT XCOPY_HAVE_CUDA)
+  return()
+endif()
+
+target_sources(xcopy-bench PRIVATE gpu.c peers_driver.c peers_kernel.c
+  workloads/array.c workloads/blocks.c workloads/halo.c workloads/overlap.c workloads/pageable.c
+  workloads/rows.c workloads/small.c workloads/sparse.c workloads/tiles.c)
+target_link_libraries(xcopy-bench PUBLIC xcopy-driver)
+xcopy_embed_kernels(xcopy-bench bench_kernels kernels.cu)
+
+# The peer that needs the CUDA runtime, loaded by the rows that time it.
+set(object ${CMAKE_CURRENT_BINARY_DIR}/cub.o)
+add_custom_command(OUTPUT ${object}
+  COMMAND ${XCOPY_NVCC} ${XCOPY_NVCC_FLAGS} -DCCCL_DISABLE_NVTX
+    -Xcompiler=-fPIC,-fvisibility=hidden -c -o ${object} ${CMAKE_CURRENT_SOURCE_DIR}/cub.cu
+  DEPENDS cub.cu
+  VERBATIM)
+find_library(XCOPY_CUDART_LIBRARY cudart_static REQUIRED
+  HINTS ${XCOPY_CUDA_ROOT}/lib64 ${XCOPY_CUDA_ROOT}/lib)
+add_library(xcopy-bench-cub MODULE ${object})
+target_link_libraries(xcopy-bench-cub
+  PRIVATE ${XCOPY_CUDART_LIBRARY} stdc++ rt Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(xcopy-bench-cub PROPERTIES
+  LINKER_LANGUAGE C
+  LIBRARY_OUTPUT_DIRECTORY ${XCOPY_PLUGIN_DIR})
+set_property(GLOBAL APPEND PROPERTY XCOPY_TOOL_MODULES xcopy-bench-cub)

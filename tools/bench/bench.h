@@ -1,0 +1,117 @@
+/*
+ * The frame of `xcopy bench`. A family of workloads is a function with a row in bench.c:
+ *
+ *     if (bench_wants(bench, "rows-d2d pack %s", shape)) {
+ *         bench_job job = bench_job_rows(bench->rig, ...);
+ *         bench_measure(bench, &job, &(bench_row){{&bench_driver}, {.of_flat = 0.93}});
+ *     }
+ *
+ * It runs twice, first to count its rows, so it does no work outside such a block. A row that
+ * bench_measure() cannot time fills in a bench_result itself, and calls bench_report().
+ */
+#ifndef XCOPY_BENCH_BENCH_H
+#define XCOPY_BENCH_BENCH_H
+
+#include "cli/cli.h"
+#include "trial.h"
+
+#define BENCH_MAX_PEERS 4
+
+typedef struct bench_run {
+    bench_rig *rig;
+    const char *filter;
+    const char *force;
+    bool candidates;
+    bool counting, listing;
+    cli_json *json; /* or NULL for a table */
+
+    char workload[64]; /* of the row in hand */
+    uint64_t begun, total, reported, missed, failed;
+} bench_run;
+
+/* What a row must reach, besides keeping up with its fastest peer. Zero asks for nothing. */
+typedef struct bench_target {
+    double of_flat;    /* this share of the flat copy's rate */
+    double times;      /* this many times the rate of */
+    const char *peer;  /* this peer. Default: the fastest. */
+    double us;         /* at most this long */
+    double extra_us;   /* at most this much longer than the fastest peer */
+    const char *other; /* a target that the family judges itself, */
+    bool other_missed; /* and its verdict */
+    bool alone;        /* its peers are shown, but it need not keep up with them */
+} bench_target;
+
+typedef struct bench_time {
+    const char *name; /* NULL ends a list */
+    double us;
+    bool scaled; /* up from a part of the job */
+} bench_time;
+
+typedef struct bench_result {
+    char backend[64];
+    uint64_t bytes;
+    double us, flat_us;
+    double kernel_flat_us; /* a kernel's flat copy over PCIe, or 0 */
+    bench_time peers[BENCH_MAX_PEERS + 1];
+    bench_time candidates[XCOPY_MAX_BACKENDS + 1];
+    bench_target target;
+    char note[256];
+} bench_result;
+
+typedef struct bench_row {
+    const bench_method *peers[BENCH_MAX_PEERS];
+    bench_target target;
+    bench_route route;
+    const char *note;
+} bench_row;
+
+/* Names the next row, with no comma, and says whether to measure it. */
+bool bench_wants(bench_run *bench, const char *format, ...) XCOPY_PRINTF(2, 3);
+
+/* Verifies, times and reports a job beside its peers and the flat copy, and frees it. */
+void bench_measure(bench_run *bench, bench_job *job, const bench_row *row);
+
+void bench_report(bench_run *bench, const bench_result *result);
+
+/* Reports that the row in hand has failed, for the reason in xcopy_error_message(). */
+void bench_fail(bench_run *bench, xcopy_status status);
+
+/* Whether a result meets its target, which is put into words. */
+bool bench_judge(const bench_result *result, char *target, size_t capacity);
+
+bench_effort bench_effort_of(const bench_rig *rig);
+
+/* A size for a workload's name, such as "4KiB". */
+typedef struct bench_label {
+    char text[32];
+} bench_label;
+bench_label bench_size_label(uint64_t bytes);
+
+/* The shapes that several families share. Each list ends with a zero. */
+extern const bench_rows bench_row_shapes[];
+extern const uint64_t bench_block_sizes[];
+extern const bench_tiles bench_tile_shapes[];
+bench_label bench_rows_label(const bench_rows *rows, unsigned strided);
+bench_label bench_tiles_label(const bench_tiles *tiles);
+
+/* As many blocks of a size as make a payload on this path. */
+bench_blocks bench_blocks_for(const bench_rig *rig, bench_path path, uint64_t size,
+                              uint32_t layers);
+
+/* Peers in host memory. */
+extern const bench_method bench_memcpy_flat, bench_memcpy_rows;
+
+/* The families. All but the last two need a GPU. */
+void bench_rows_family(bench_run *bench);
+void bench_pageable_family(bench_run *bench);
+void bench_halo_family(bench_run *bench);
+void bench_array_family(bench_run *bench);
+void bench_small_family(bench_run *bench);
+void bench_blocks_family(bench_run *bench);
+void bench_overlap_family(bench_run *bench);
+void bench_tiles_family(bench_run *bench);
+void bench_sparse_family(bench_run *bench);
+void bench_cpu_family(bench_run *bench);
+void bench_tune_family(bench_run *bench);
+
+#endif

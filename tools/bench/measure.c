@@ -1,0 +1,136 @@
+/* Measures one row: xcopy, its peers and the flat copy, side by side. */
+#include <stdlib.h>
+
+#include "bench.h"
+#ifdef XCOPY_HAVE_CUDA
+#include "gpu.h"
+#endif
+
+/* A peer or candidate that needs longer than this, and than twice xcopy, does a part of the job. */
+#define PATIENCE_US 4e3
+#define MAX_PATIENCE_US 40e3
+
+/* xcopy's trial comes first, then the candidates, the peers and the flat copies. */
+typedef struct contest {
+    const bench_job *job;
+    bench_result result;
+    double limit_us;
+    size_t count;
+    bench_trial trials[1 + XCOPY_MAX_BACKENDS + BENCH_MAX_PEERS + 2];
+} contest;
+
+bench_effort bench_effort_of(const bench_rig *rig)
+{
+    return rig->quick ? (bench_effort){3, 15, 2e3} : (bench_effort){3, BENCH_MAX_SAMPLES, 20e3};
+}
+
+/* Checks the trial that has just been opened, and drops it if it is optional and cannot run. */
+static xcopy_status admit(contest *all, xcopy_status opened, bool optional)
+{
+    bench_trial *trial = &all->trials[all->count];
+    const xcopy_status status =
+        opened == XCOPY_OK ? bench_trial_check(trial, all->limit_us) : opened;
+    if (optional && bench_declined(status)) {
+        bench_trial_close(trial);
+        return XCOPY_OK;
+    }
+    all->count++;
+    return status;
+}
+
+static xcopy_status enter_xcopy(contest *all, bench_route route)
+{
+    bench_trial *trial = &all->trials[0];
+    const xcopy_status opened = bench_trial_open(trial, all->job, route);
+    const bench_calls before = bench_calls_now(trial->ctx);
+    all->limit_us = route.force ? MAX_PATIENCE_US : 0;
+    BENCH_TRY(admit(all, opened, false));
+    bench_calls_since(trial->ctx, &before, all->result.backend, sizeof all->result.backend);
+    all->limit_us = 2 * trial->us < PATIENCE_US       ? PATIENCE_US
+                    : 2 * trial->us > MAX_PATIENCE_US ? MAX_PATIENCE_US
+                                                      : 2 * trial->us;
+    return XCOPY_OK;
+}
+
+static xcopy_status enter_candidates(contest *all)
+{
+    const char *names[XCOPY_MAX_BACKENDS];
+    const size_t count = bench_backends(all->job->rig->ctx, all->job->op, names);
+    for (size_t i = 0; i < count; i++) {
+        const bench_route route = {.force = names[i]};
+        BENCH_TRY(admit(all, bench_trial_open(&all->trials[all->count], all->job, route), true));
+    }
+    return XCOPY_OK;
+}
+
+static xcopy_status enter_peer(contest *all, const bench_method *peer, bool optional)
+{
+    return admit(all, bench_trial_open_peer(&all->trials[all->count], all->job, peer), optional);
+}
+
+static xcopy_status enter_flat(contest *all)
+{
+#ifdef XCOPY_HAVE_CUDA
+    const bench_job *job = all->job;
+    if (bench_job_uses_gpu(job)) {
+        BENCH_TRY(enter_peer(all, &bench_driver_flat, false));
+        const bool pcie = job->path.src == XCOPY_KIND_PINNED || job->path.dst == XCOPY_KIND_PINNED;
+        return pcie && !job->host_time ? enter_peer(all, &bench_kernel_flat, true) : XCOPY_OK;
+    }
+#endif
+    return enter_peer(all, &bench_memcpy_flat, false);
+}
+
+static void record(const bench_trial *trials, size_t count, bench_time *times)
+{
+    for (size_t i = 0; i < count; i++)
+        times[i] =
+            (bench_time){trials[i].name, trials[i].us, trials[i].step < trials[i].job->units};
+}
+
+static xcopy_status hold(contest *all, const bench_run *bench, const bench_row *row)
+{
+    bench_route route = row->route;
+    if (!route.force)
+        route.force = bench->force;
+    BENCH_TRY(bench_job_clear(all->job));
+    BENCH_TRY(enter_xcopy(all, route));
+    if (bench->candidates && !route.ctx)
+        BENCH_TRY(enter_candidates(all));
+    BENCH_TRY(bench_job_check_gaps(all->job));
+
+    const size_t peers = all->count;
+    for (size_t i = 0; i < BENCH_MAX_PEERS && row->peers[i]; i++)
+        BENCH_TRY(enter_peer(all, row->peers[i], true));
+    const size_t flat = all->count;
+    BENCH_TRY(enter_flat(all));
+    BENCH_TRY(bench_trials_time(all->trials, all->count, bench_effort_of(bench->rig)));
+
+    bench_result *result = &all->result;
+    result->bytes = all->job->bytes;
+    result->us = all->trials[0].us;
+    record(all->trials + 1, peers - 1, result->candidates);
+    record(all->trials + peers, flat - peers, result->peers);
+    result->flat_us = all->trials[flat].us;
+    result->kernel_flat_us = flat + 1 < all->count ? all->trials[flat + 1].us : 0;
+    result->target = row->target;
+    const bool scaled = all->trials[0].step < all->job->units;
+    snprintf(result->note, sizeof result->note, "%s",
+             scaled      ? "scaled up from a part of the job"
+             : row->note ? row->note
+                         : "");
+    return XCOPY_OK;
+}
+
+void bench_measure(bench_run *bench, bench_job *job, const bench_row *row)
+{
+    contest all = {.job = job};
+    const xcopy_status status = job->status == XCOPY_OK ? hold(&all, bench, row) : job->status;
+    if (status == XCOPY_OK)
+        bench_report(bench, &all.result);
+    else
+        bench_fail(bench, status);
+    while (all.count)
+        bench_trial_close(&all.trials[--all.count]);
+    bench_job_free(job);
+}

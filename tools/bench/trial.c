@@ -1,0 +1,205 @@
+#include "trial.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "config/words.h"
+
+xcopy_status bench_trial_open_peer(bench_trial *trial, const bench_job *job,
+                                   const bench_method *peer)
+{
+    *trial = (bench_trial){job, peer, peer->name, .stream = job->rig->stream, .step = job->units};
+    return peer->open ? peer->open(trial) : XCOPY_OK;
+}
+
+xcopy_status bench_trial_open(bench_trial *trial, const bench_job *job, bench_route route)
+{
+    *trial = (bench_trial){job, job->method, route.force ? route.force : job->method->name,
+                           route.ctx ? route.ctx : job->rig->ctx, .step = job->units};
+    const bool gpu = bench_job_uses_gpu(job);
+    BENCH_TRY(xcopy_queue_create(
+        trial->ctx,
+        xcopy_queue_params(.device = gpu ? 0 : XCOPY_HOST, .force = route.force, .tag = route.tag),
+        &trial->queue));
+    trial->stream = xcopy_queue_stream(trial->queue);
+    return job->method->open ? job->method->open(trial) : XCOPY_OK;
+}
+
+void bench_trial_close(bench_trial *trial)
+{
+    if (trial->method->close)
+        trial->method->close(trial);
+    else
+        free(trial->state);
+    xcopy_queue_release(trial->queue);
+}
+
+xcopy_status bench_trial_wait(bench_trial *trial)
+{
+    if (trial->queue)
+        return xcopy_queue_wait(trial->queue);
+    bench_rig *rig = trial->job->rig;
+    return bench_job_uses_gpu(trial->job) ? rig->device_memory->wait(rig) : XCOPY_OK;
+}
+
+static const bench_memory *destination(const bench_job *job)
+{
+    return bench_rig_memory(job->rig, job->path.dst);
+}
+
+xcopy_status bench_job_clear(const bench_job *job)
+{
+    return destination(job)->clear(job->rig, job->dst - BENCH_MARGIN,
+                                   job->dst_span + 2 * BENCH_MARGIN);
+}
+
+xcopy_status bench_job_check_gaps(const bench_job *job)
+{
+    uint64_t found = 0;
+    BENCH_TRY(destination(job)->scan(job->rig, job->dst - BENCH_MARGIN,
+                                     job->dst_span + 2 * BENCH_MARGIN, &found));
+    if (found)
+        return xcopy_error_set(XCOPY_ERR_RANGE,
+                               "the copy wrote outside its destination, in %" PRIu64 " places",
+                               found);
+    return XCOPY_OK;
+}
+
+/* Times `runs` runs of a part, and gives the time of one. */
+static xcopy_status time_part(bench_trial *trial, bench_part part, uint32_t runs, double *us)
+{
+    if (trial->method->reset) {
+        BENCH_TRY(trial->method->reset(trial));
+        BENCH_TRY(bench_trial_wait(trial));
+    }
+    const double start = bench_now_us();
+    for (uint32_t run = 0; run < runs; run++)
+        BENCH_TRY(trial->method->run(trial, part));
+    const double submitted = trial->job->host_time ? bench_now_us() : 0;
+    BENCH_TRY(bench_trial_wait(trial));
+    *us = ((trial->job->host_time ? submitted : bench_now_us()) - start) / runs;
+    return XCOPY_OK;
+}
+
+static xcopy_status check_part(bench_trial *trial, bench_part part, double *us)
+{
+    const bench_job *job = trial->job;
+    BENCH_TRY(time_part(trial, part, 1, us));
+    if (trial->method->unchecked)
+        return XCOPY_OK;
+    if (job->collect)
+        BENCH_TRY(job->collect(job));
+    bench_box spare;
+    uint64_t count, wrong = 0;
+    const bench_box *boxes = bench_job_boxes(job, part, &spare, &count);
+    BENCH_TRY(destination(job)->audit(job->rig, job->dst, boxes, count, &wrong));
+    if (wrong)
+        return xcopy_error_set(XCOPY_ERR_RANGE, "%s left wrong bytes: %" PRIu64 " of %" PRIu64,
+                               trial->name, wrong, job->bytes / job->units * part.count);
+    return XCOPY_OK;
+}
+
+xcopy_status bench_trial_check(bench_trial *trial, double limit_us)
+{
+    const uint64_t units = trial->job->units;
+    trial->step = limit_us > 0 && !trial->method->whole ? xc_max(units / 4096, 1) : units;
+    /* A method's first run may load and allocate, so it says nothing of its speed. */
+    for (bool first = true;; first = false) {
+        BENCH_TRY(check_part(trial, (bench_part){0, trial->step}, &trial->us));
+        if (trial->step == units)
+            return XCOPY_OK;
+        const double growth = limit_us / trial->us;
+        if (!first && growth < 1.5)
+            return XCOPY_OK;
+        if (growth >= 1.5)
+            trial->step = (uint64_t)((double)trial->step * (growth < 16 ? growth : 16)) + 1;
+        if (trial->step > units / 2)
+            trial->step = units;
+    }
+}
+
+/* Parts take turns, so that none is in a cache that the whole would not be in. */
+static xcopy_status take_sample(bench_trial *trial)
+{
+    const bench_job *job = trial->job;
+    if (trial->next + trial->step > job->units)
+        trial->next = 0;
+    const double start = bench_now_us();
+    double us;
+    BENCH_TRY(
+        time_part(trial, (bench_part){trial->next, trial->step}, job->burst ? job->burst : 1, &us));
+    trial->spent_us += bench_now_us() - start;
+    trial->samples[trial->sample_count++] = us * (double)job->units / (double)trial->step;
+    trial->next += trial->step;
+    return XCOPY_OK;
+}
+
+xcopy_status bench_trials_time(bench_trial *trials, size_t count, bench_effort effort)
+{
+    for (unsigned round = 0; round < effort.most && round < BENCH_MAX_SAMPLES; round++)
+        for (size_t i = 0; i < count; i++)
+            if (round < effort.least || trials[i].spent_us < effort.us)
+                BENCH_TRY(take_sample(&trials[i]));
+    for (size_t i = 0; i < count; i++)
+        trials[i].us = bench_median(trials[i].samples, trials[i].sample_count);
+    return XCOPY_OK;
+}
+
+static int compare_times(const void *a, const void *b)
+{
+    const double left = *(const double *)a, right = *(const double *)b;
+    return (left > right) - (left < right);
+}
+
+double bench_median(double *samples, unsigned count)
+{
+    qsort(samples, count, sizeof *samples, compare_times);
+    return (samples[(count - 1) / 2] + samples[count / 2]) / 2;
+}
+
+/* The slot of a backend, or the first free one. */
+static size_t slot_of(const bench_calls *calls, const char *name)
+{
+    size_t slot = 0;
+    while (slot + 1 < XCOPY_MAX_BACKENDS && calls->names[slot] &&
+           strcmp(calls->names[slot], name) != 0)
+        slot++;
+    return slot;
+}
+
+static void add_calls(void *user, const xcopy_counter *counter)
+{
+    bench_calls *calls = user;
+    const size_t slot = slot_of(calls, counter->backend);
+    calls->names[slot] = counter->backend;
+    calls->counts[slot] += counter->calls;
+}
+
+bench_calls bench_calls_now(xcopy_context *ctx)
+{
+    bench_calls calls = {0};
+    xcopy_counters_visit(ctx, add_calls, &calls);
+    return calls;
+}
+
+void bench_calls_since(xcopy_context *ctx, const bench_calls *before, char *text, size_t capacity)
+{
+    const bench_calls now = bench_calls_now(ctx);
+    text[0] = '\0';
+    for (size_t i = 0; i < XCOPY_MAX_BACKENDS && now.names[i]; i++) {
+        if (now.counts[i] > before->counts[slot_of(before, now.names[i])])
+            xc_append(text, capacity, "%s%s", *text ? "+" : "", now.names[i]);
+    }
+}
+
+size_t bench_backends(xcopy_context *ctx, xcopy_op op, const char *names[XCOPY_MAX_BACKENDS])
+{
+    size_t count = 0;
+    for (size_t i = 0; i < xcopy_backend_count(ctx); i++) {
+        xcopy_backend_info info = {sizeof info};
+        if (xcopy_backend_query(ctx, i, &info) == XCOPY_OK && info.ops & 1u << op &&
+            info.state <= XCOPY_BACKEND_STARTED)
+            names[count++] = info.name;
+    }
+    return count;
+}

@@ -1,0 +1,68 @@
+/* Packing the halos of 3D grids of doubles. */
+#include "gpu.h"
+
+enum {
+    FIELDS = 8,
+    REGIONS = 26,
+    RADIUS = 3,
+};
+
+/* The rows of an x-face are evenly spaced, which lets the driver take them as one 2D copy. */
+static bench_job face(bench_rig *rig, bench_path path)
+{
+    const uint64_t edge = rig->quick ? 256 : 512;
+    const bench_rows rows = {sizeof(double), edge * sizeof(double)};
+    return bench_job_rows(rig, path, rows, BENCH_PACK, edge * edge);
+}
+
+/* What a field sends to the neighbour at `toward`: three digits of 0, 1 or 2 in base 3. */
+static bench_box region(uint64_t edge, uint64_t field, unsigned toward, uint64_t packed)
+{
+    const uint64_t padded = edge + (uint64_t)2 * RADIUS;
+    uint64_t offset = 0, pitch = sizeof(double), extents[3];
+    for (int axis = 0; axis < 3; axis++, toward /= 3) {
+        extents[axis] = toward % 3 == 1 ? edge : RADIUS;
+        offset += pitch * (toward % 3 == 2 ? edge : RADIUS);
+        pitch *= padded;
+    }
+    bench_box box = bench_box_packed(field * pitch + offset, packed, extents[0] * sizeof(double),
+                                     extents[1], extents[2]);
+    box.src.row_pitch = (int64_t)(padded * sizeof(double));
+    box.src.slice_pitch = box.src.row_pitch * (int64_t)padded;
+    return box;
+}
+
+static bench_job regions(bench_rig *rig, const bench_method *method)
+{
+    bench_job job = bench_job_begin(rig, BENCH_D2D, (uint64_t)FIELDS * REGIONS);
+    uint64_t packed = 0;
+    for (uint64_t i = 0; i < job.box_count; i++) {
+        const unsigned which = i % REGIONS; /* the field itself would be number 13 */
+        job.boxes[i] = region(rig->quick ? 96 : 256, i / REGIONS, which + (which >= 13), packed);
+        packed += bench_box_bytes(&job.boxes[i]);
+    }
+    job.method = method;
+    bench_job_seal(&job);
+    return job;
+}
+
+void bench_halo_family(bench_run *bench)
+{
+    const bench_row all = {{&bench_driver, &bench_batch_3d}, {.times = 10}};
+    if (bench_wants(bench, "halo x-face")) {
+        bench_job job = face(bench->rig, BENCH_D2D);
+        bench_measure(bench, &job, &(bench_row){{&bench_driver}, {.times = 8}});
+    }
+    if (bench_wants(bench, "halo x-face to pinned")) {
+        bench_job job = face(bench->rig, BENCH_D2H);
+        bench_measure(bench, &job, &(bench_row){{&bench_driver}});
+    }
+    if (bench_wants(bench, "halo 26x8 regions")) {
+        bench_job job = regions(bench->rig, &bench_by_boxes);
+        bench_measure(bench, &job, &all);
+    }
+    if (bench_wants(bench, "halo 26x8 regions planned")) {
+        bench_job job = regions(bench->rig, &bench_by_plan);
+        bench_measure(bench, &job, &all);
+    }
+}

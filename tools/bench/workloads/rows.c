@@ -1,0 +1,42 @@
+/* Packing and unpacking rows, within the GPU and over PCIe. */
+#include "gpu.h"
+
+static bench_row on_device(const bench_rows *rows, unsigned strided)
+{
+    bench_row row = {{&bench_driver}};
+    if (rows->width >= 256)
+        row.target.of_flat = 0.93;
+    else
+        row.target.times = strided == BENCH_PACK ? 2.5 : 1.8;
+    return row;
+}
+
+/* Only the device can hide its gaps from the bus. */
+static bench_row over_pcie(const bench_rows *rows, bool device_strided)
+{
+    return (bench_row){{&bench_driver, &bench_kernel},
+                       {.of_flat = device_strided && rows->width >= 4 ? 0.75 : 0}};
+}
+
+static void run_path(bench_run *bench, const char *family, bench_path path)
+{
+    for (unsigned strided = BENCH_PACK; strided <= BENCH_UNPACK; strided++) {
+        const xcopy_kind gaps = strided == BENCH_PACK ? path.src : path.dst;
+        for (const bench_rows *rows = bench_row_shapes; rows->width; rows++) {
+            if (!bench_wants(bench, "%s %s", family, bench_rows_label(rows, strided).text))
+                continue;
+            const uint64_t count = bench_rig_payload(bench->rig, path.src, path.dst) / rows->width;
+            const bench_row row = path.src == path.dst ? on_device(rows, strided)
+                                                       : over_pcie(rows, gaps == XCOPY_KIND_DEVICE);
+            bench_job job = bench_job_rows(bench->rig, path, *rows, strided, count);
+            bench_measure(bench, &job, &row);
+        }
+    }
+}
+
+void bench_rows_family(bench_run *bench)
+{
+    run_path(bench, "rows-d2d", BENCH_D2D);
+    run_path(bench, "rows-h2d", BENCH_H2D);
+    run_path(bench, "rows-d2h", BENCH_D2H);
+}
