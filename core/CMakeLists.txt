@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c config/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c config/*.c sparse/*.c)
 
 add_library(xcopy-core SHARED ${sources})
 add_library(xcopy::core ALIAS xcopy-core)

@@ -23,6 +23,8 @@ struct xcopy_context {
     pthread_mutex_t lock; /* of the two lists */
     xcopy_queue *spare_queues;
     struct xc_object *_Atomic retiring;
+
+    pthread_mutex_t map_lock; /* of residency tables and growing pools; recursive */
 };
 
 void xc_context_retain(xcopy_context *ctx);

@@ -75,6 +75,19 @@ xcopy_status xc_sized_read(void *ours, size_t size, const void *theirs, const ch
     return XCOPY_OK;
 }
 
+xcopy_status xc_sized_read_entry(void *ours, size_t size, const void *theirs, size_t index,
+                                 const char *name)
+{
+    size_t stride, given;
+    XC_TRY(read_size(theirs, name, &stride));
+    const char *entry = (const char *)theirs + index * stride;
+    memcpy(&given, entry, sizeof given);
+    if (given != stride)
+        return xc_fail(XCOPY_ERR_INVALID, "%s.size is %zu, but the first entry's is %zu", name,
+                       given, stride);
+    return xc_sized_read(ours, size, entry, name);
+}
+
 xcopy_status xc_sized_write(void *theirs, const void *ours, size_t size, const char *name)
 {
     size_t given;

@@ -27,8 +27,20 @@ void xc_message_prefix(const char *format, ...) XCOPY_PRINTF(1, 2) __attribute__
             return tried;                                                                          \
     } while (0)
 
+static inline xcopy_status xc_flags_check(uint64_t flags, uint64_t known, const char *name)
+{
+    if (flags & ~known)
+        return xc_fail(XCOPY_ERR_INVALID, "%s has bits 0x%" PRIx64 " that mean nothing here", name,
+                       flags & ~known);
+    return XCOPY_OK;
+}
+
 /* Copies the caller's struct into ours: zeroes what it lacks, refuses fields that we lack. */
 xcopy_status xc_sized_read(void *ours, size_t size, const void *theirs, const char *name);
+
+/* The same for entry `index` of the caller's array, whose stride is its first entry's size. */
+xcopy_status xc_sized_read_entry(void *ours, size_t size, const void *theirs, size_t index,
+                                 const char *name);
 
 /* Copies our struct into the caller's, as far as its size allows. */
 xcopy_status xc_sized_write(void *theirs, const void *ours, size_t size, const char *name);

@@ -16,6 +16,8 @@
 
 enum xcopy_queue_flags {
     XCOPY_QUEUE_WRAP = 1 << 0, /* use `stream`; do not create one */
+    /* With that, resolve a default stream in `device`'s primary context, whichever is current. */
+    XCOPY_QUEUE_PRIMARY = 1 << 1,
 };
 
 typedef struct xcopy_queue_params {
@@ -54,7 +56,7 @@ XCOPY_API xcopy_status xcopy_queue_wait(xcopy_queue *queue);
  */
 XCOPY_API xcopy_status xcopy_queue_check(xcopy_queue *queue);
 
-/* Marks the work now on `queue`. The event is independent of the queue from then on. */
+/* Marks the work now on `queue`, and may outlive it. Refused, harmlessly, during capture. */
 XCOPY_API xcopy_status xcopy_event_record(xcopy_queue *queue, xcopy_event **event);
 
 /* Makes later work on `queue` wait for the event. */

@@ -1,0 +1,43 @@
+/* Arithmetic on sizes. Sums and products saturate, so a formula is checked once, at its end. */
+#ifndef XCOPY_CORE_ARITH_H
+#define XCOPY_CORE_ARITH_H
+
+#include <stdint.h>
+
+/* Larger than any address space, and small enough that signed sums of a few cannot overflow. */
+#define XC_BYTES_MAX (UINT64_C(1) << 59)
+
+static inline uint64_t xc_add(uint64_t a, uint64_t b)
+{
+    uint64_t sum;
+    return __builtin_add_overflow(a, b, &sum) ? UINT64_MAX : sum;
+}
+
+static inline uint64_t xc_mul(uint64_t a, uint64_t b)
+{
+    uint64_t product;
+    return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;
+}
+
+static inline uint64_t xc_min(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t xc_max(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline uint64_t xc_div_up(uint64_t a, uint64_t b)
+{
+    return a / b + (a % b != 0);
+}
+
+/* A parameter, or its default if it is zero. */
+static inline uint64_t xc_or(uint64_t value, uint64_t fallback)
+{
+    return value ? value : fallback;
+}
+
+#endif

@@ -1,0 +1,97 @@
+/*
+ * A call on its way to the backends. An operation validates the parameters and reduces them to
+ * steps; the job routes every step, and only then runs any. A plan is a job that is kept.
+ */
+#ifndef XCOPY_CORE_JOB_H
+#define XCOPY_CORE_JOB_H
+
+#include <xcopy/plan.h>
+
+#include "arena.h"
+#include "lane.h"
+#include "memory.h"
+
+typedef struct xc_job xc_job;
+
+typedef struct xc_step {
+    xcopy_request request;
+    xc_route *route;
+    const void **bases; /* for each of its addresses, the caller's; NULL for an array */
+    size_t address_count;
+    const void *detail; /* the operation's own */
+} xc_step;
+
+/* One payload address of a request. */
+typedef struct xc_address {
+    uint8_t **ptr;
+    uint64_t span;
+    xcopy_place *place;
+} xc_address;
+
+typedef struct xc_operation {
+    xcopy_op op;
+    xcopy_status (*build)(xc_job *job, const void *params, size_t count);
+
+    /* Optional: takes the place of xc_step_run(), and calls it. */
+    xcopy_status (*run)(const xc_step *step, const xcopy_request *request, xc_lane *lane);
+
+    /* For rebasing: give a request tables of its own, find an address, look for overlap anew. */
+    bool (*clone)(xc_arena *arena, xcopy_request *request);
+    xc_address (*address)(xcopy_request *request, size_t index);
+    xcopy_status (*check)(xc_job *job);
+} xc_operation;
+
+extern const xc_operation xc_memcpy3d, xc_array_map, xc_dma, xc_gather, xc_scatter;
+
+/* An address that a plan's parameters name, though none of its bytes move. */
+typedef struct xc_idle_base {
+    const void *base;
+    const struct xc_idle_base *next;
+} xc_idle_base;
+
+struct xc_job {
+    xcopy_context *ctx;
+    const xc_operation *operation;
+    bool planning;     /* it outlives the call, so it must not point to the caller's host lists */
+    xc_backend *force; /* overrules the queue and the rules */
+    xc_step *steps;
+    size_t step_count, step_capacity;
+    const xc_idle_base *idle;
+    xc_locator locator;
+    xc_arena arena;
+};
+
+void xc_job_init(xc_job *job, xcopy_context *ctx, const xc_operation *operation);
+void xc_job_free(xc_job *job);
+
+/* Adds a step whose request is zero but for its size and op. Earlier steps may move. */
+xc_step *xc_job_add_step(xc_job *job);
+
+/* Enters the lane for the job's memory. */
+xcopy_status xc_job_enter(const xc_job *job, xcopy_queue *queue, xc_lane *lane);
+
+/* Routes every step, as `queue` asks. */
+xcopy_status xc_job_route(xc_job *job, const xc_lane *lane, const xcopy_queue *queue);
+
+/* Runs one routed step; `request` is its own, or a changed copy. */
+xcopy_status xc_job_run_step(const xc_job *job, const xc_step *step, const xcopy_request *request,
+                             xc_lane *lane);
+xcopy_status xc_step_run(const xc_step *step, const xcopy_request *request, xc_lane *lane);
+
+/* Lets a plan's runs name this memory, as they may any other that its parameters name. */
+xcopy_status xc_job_note_idle(xc_job *job, const void *ptr, const xcopy_buffer *buffer);
+
+/* Replaces base addresses in a job whose steps are copies of a plan's. */
+xcopy_status xc_job_rebase(xc_job *job, const xcopy_rebase *bases, size_t count);
+
+/* Routes and runs a built job. */
+xcopy_status xc_job_submit(xc_job *job, xcopy_queue *queue);
+
+/* Submits the job if it was built with success, and frees it. */
+xcopy_status xc_job_finish(xc_job *job, xcopy_status built, xcopy_queue *queue);
+
+/* A whole call: build, route, run. */
+xcopy_status xc_call(xcopy_context *ctx, const xc_operation *operation, const void *params,
+                     size_t count, xcopy_queue *queue);
+
+#endif

@@ -1,0 +1,118 @@
+#include "lane.h"
+
+#include <stdlib.h>
+
+#include "error.h"
+#include "queue.h"
+
+xcopy_status xc_visit_enter(xc_lane *lane, const xcopy_place *near, bool insist)
+{
+    const xc_backend *gpu = lane->queue->provider;
+    lane->visit = (xcopy_visit){.queue = lane->queue->native, .lane.size = sizeof(xcopy_lane)};
+    return gpu->device.enter(gpu->state, &lane->visit, near, insist);
+}
+
+xcopy_status xc_visit_leave(xc_lane *lane, xcopy_status status)
+{
+    const xc_backend *gpu = lane->queue->provider;
+    const xcopy_status left = gpu->device.leave(gpu->state, &lane->visit);
+    return status != XCOPY_OK ? status : left;
+}
+
+xcopy_status xc_lane_enter(xc_lane *lane, xcopy_context *ctx, xcopy_queue *queue,
+                           const xcopy_place *near)
+{
+    if (queue && queue->ctx != ctx)
+        return xc_fail(XCOPY_ERR_INVALID, "queue belongs to another xcopy context");
+    *lane = (xc_lane){.ctx = ctx, .visit.lane = {.size = sizeof(xcopy_lane), .device = XCOPY_HOST}};
+    if (queue && queue->provider) {
+        lane->queue = queue;
+        const bool primary = xc_on_gpu(&queue->primary);
+        return xc_visit_enter(lane, primary ? &queue->primary : near, primary);
+    }
+    if (!near)
+        return XCOPY_OK;
+
+    XC_TRY(xc_spare_queue_take(ctx, near->device, NULL, &lane->queue));
+    lane->spare = true;
+    const xcopy_status status = xc_visit_enter(lane, near, xc_on_gpu(near));
+    if (status != XCOPY_OK)
+        xc_spare_queue_return(lane->queue);
+    return status;
+}
+
+xcopy_status xc_lane_wait(xc_lane *lane)
+{
+    if (!lane->queue)
+        return XCOPY_OK;
+    if (lane->visit.lane.capturing)
+        return xc_fail(XCOPY_ERR_CAPTURE, "cannot wait for a queue that is being captured");
+    const xc_backend *gpu = lane->queue->provider;
+    return gpu->device.wait(gpu->state, &lane->visit);
+}
+
+xcopy_status xc_lane_leave(xc_lane *lane, xcopy_status status)
+{
+    if (!lane->queue) {
+        xc_holdings_free(&lane->scratch);
+        return status != XCOPY_OK ? status : xc_fault_report(&lane->word);
+    }
+    if (!lane->spare)
+        return xc_visit_leave(lane, status);
+
+    /* Even after a failure, so that nothing runs on and no fault awaits the next borrower. */
+    const xcopy_status waited = xc_lane_wait(lane);
+    status = xc_visit_leave(lane, status != XCOPY_OK ? status : waited);
+    uint64_t *word = lane->queue->word;
+    if (status == XCOPY_OK)
+        status = xc_fault_report(word);
+    else if (word)
+        *word = 0;
+    xc_spare_queue_return(lane->queue);
+    return status;
+}
+
+size_t xc_request_places(xcopy_request *request, xcopy_place *places[XC_PLACES_MAX])
+{
+    size_t count = 0;
+    places[count++] = &request->dst;
+    places[count++] = &request->src;
+    if (request->op == XCOPY_OP_DMA) {
+        places[count++] = &request->dma.src.index.place;
+        places[count++] = &request->dma.dst.index.place;
+        places[count++] = &request->dma.live_count.place;
+    } else if (request->op == XCOPY_OP_GATHER_SCATTER) {
+        places[count++] = &request->gather_scatter.origins.place;
+        places[count++] = &request->gather_scatter.image_index.place;
+        places[count++] = &request->gather_scatter.live_count.place;
+    }
+    return count;
+}
+
+static xcopy_reach reach_of(const xc_lane *lane, const xcopy_place *place)
+{
+    if (!lane->queue || place->kind == XCOPY_KIND_HOST || place->device == XCOPY_HOST)
+        return XCOPY_REACH_NONE;
+    if (place->kind == XCOPY_KIND_PINNED || xc_lane_owns(&lane->visit.lane, place))
+        return XCOPY_REACH_MAPPED;
+    const xc_backend *gpu = lane->queue->provider;
+    return gpu->device.reach(gpu->state, &lane->visit.lane, place);
+}
+
+void xc_lane_reach(const xc_lane *lane, xcopy_request *request)
+{
+    xcopy_place *places[XC_PLACES_MAX];
+    const size_t count = xc_request_places(request, places);
+    for (size_t i = 0; i < count; i++)
+        places[i]->reach = reach_of(lane, places[i]);
+}
+
+void xc_holdings_free(xc_holding **list)
+{
+    while (*list) {
+        xc_holding *holding = *list;
+        *list = holding->next;
+        holding->provider->device.buffer_destroy(holding->provider->state, &holding->allocation);
+        free(holding);
+    }
+}

@@ -1,0 +1,33 @@
+/* Index lists: where they are, and whether the host's hold only what they may. */
+#ifndef XCOPY_CORE_LIST_H
+#define XCOPY_CORE_LIST_H
+
+#include "job.h"
+
+/* Views a list of `values` numbers, which a plan copies if it is the host's. */
+xcopy_status xc_list_resolve(xc_job *job, const xcopy_list *list, uint64_t values, const char *name,
+                             xcopy_list_view *view);
+
+/* Checks `count`. A host's live count takes its place; a device's is left in `view`. */
+xcopy_status xc_count_resolve(xc_job *job, const xcopy_list *live_count, uint64_t *count,
+                              xcopy_list_view *view);
+
+/* Whether the host can read the list's values now. That is also so where there is no list. */
+static inline bool xc_list_known(const xcopy_list_view *view)
+{
+    return view->place.kind == XCOPY_KIND_HOST;
+}
+
+static inline int64_t xc_list_value(const xcopy_list_view *view, uint64_t i)
+{
+    return xcopy_list_at(view->ptr, view->width, i);
+}
+
+/*
+ * Refuses a known list with a value below -1, or of `bound` or more, unless `partner` (which may
+ * be NULL) is known to skip that entry.
+ */
+xcopy_status xc_list_check(const xcopy_list_view *view, uint64_t count, uint64_t bound,
+                           const xcopy_list_view *partner, const char *name);
+
+#endif

@@ -1,0 +1,79 @@
+#include "memory.h"
+
+#include "arith.h"
+#include "error.h"
+
+static xcopy_status look_up(xc_locator *locator, const uint8_t *ptr, uint64_t bytes,
+                            xcopy_place *place)
+{
+    const size_t slots = sizeof locator->seen / sizeof *locator->seen;
+    const uintptr_t start = (uintptr_t)ptr;
+    for (size_t i = 0; i < xc_min(locator->lookups, slots); i++) {
+        const xcopy_extent *seen = &locator->seen[i];
+        if (seen->start <= start && start + bytes <= seen->end) {
+            *place = seen->place;
+            return XCOPY_OK;
+        }
+    }
+
+    /* With no driver, there is no other kind of memory. */
+    xc_backend *gpu = locator->ctx->gpu_provider;
+    const xcopy_status started = gpu ? xc_backend_start(gpu) : XCOPY_ERR_UNAVAILABLE;
+    if (started != XCOPY_OK) {
+        *place = XC_PAGEABLE;
+        return started == XCOPY_ERR_UNAVAILABLE ? XCOPY_OK : started;
+    }
+
+    xcopy_extent *found = &locator->seen[locator->lookups++ % slots];
+    *found = (xcopy_extent){.place = XC_PAGEABLE};
+    XC_TRY(gpu->device.lookup(gpu->state, ptr, bytes, found));
+    *place = found->place;
+    return XCOPY_OK;
+}
+
+xcopy_status xc_locate(xc_locator *locator, const void *ptr, const xcopy_buffer *buffer,
+                       uint64_t offset, uint64_t bytes, xc_located *located)
+{
+    if (!ptr == !buffer)
+        return xc_fail(XCOPY_ERR_INVALID, ptr ? "both ptr and buffer are set" : "no memory is set");
+    const void *base = buffer ? buffer->allocation.ptr : ptr;
+    const uint64_t end = xc_add(offset, bytes);
+    if (xc_add((uintptr_t)base, end) > XC_BYTES_MAX)
+        return xc_fail(XCOPY_ERR_RANGE, "the offset, pitches and extents overflow an address");
+    if (buffer && end > buffer->allocation.bytes)
+        return xc_fail(XCOPY_ERR_RANGE, "reaches byte %" PRIu64 " of a buffer of %" PRIu64, end,
+                       buffer->allocation.bytes);
+
+    located->base = base;
+    located->ptr = (uint8_t *)base + offset;
+    if (!buffer)
+        return look_up(locator, located->ptr, bytes, &located->place);
+    located->place = buffer->allocation.place;
+    return XCOPY_OK;
+}
+
+xcopy_status xc_place_join(xcopy_place *place, const xcopy_place *other)
+{
+    if (xc_place_same(place, other)) {
+        place->flags |= other->flags;
+        return XCOPY_OK;
+    }
+    /* Pinned memory can be treated as pageable, by all but the driver. */
+    if (place->kind <= XCOPY_KIND_PINNED && other->kind <= XCOPY_KIND_PINNED) {
+        *place = XC_PAGEABLE;
+        place->flags = XCOPY_PLACE_SEAM;
+        return XCOPY_OK;
+    }
+    /* VMM and stream-ordered memory has no context, and goes with any on its device. */
+    if (place->kind == other->kind && place->device == other->device &&
+        (!place->context || !other->context)) {
+        place->context = place->context ? place->context : other->context;
+        place->flags |= other->flags;
+        return XCOPY_OK;
+    }
+    return xc_fail(XCOPY_ERR_INVALID,
+                   "is %s memory (device %d, context %p), unlike the %s memory (device %d, "
+                   "context %p) that goes with it",
+                   xcopy_kind_name(other->kind), other->device, other->context,
+                   xcopy_kind_name(place->kind), place->device, place->context);
+}

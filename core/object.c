@@ -1,0 +1,63 @@
+#include "object.h"
+
+#include "error.h"
+#include "queue.h"
+
+void xc_object_init(xc_object *object, xcopy_context *ctx, void (*destroy)(xc_object *object))
+{
+    *object = (xc_object){.ctx = ctx, .destroy = destroy};
+    xc_context_retain(ctx);
+}
+
+static void retire(xc_object *object)
+{
+    xcopy_context *ctx = object->ctx;
+    pthread_mutex_lock(&ctx->lock);
+    object->next = ctx->retiring;
+    ctx->retiring = object;
+    pthread_mutex_unlock(&ctx->lock);
+}
+
+void xc_objects_reap(xcopy_context *ctx, bool wait)
+{
+    if (!ctx->retiring)
+        return;
+    pthread_mutex_lock(&ctx->lock);
+    xc_object *next = atomic_exchange(&ctx->retiring, NULL);
+    pthread_mutex_unlock(&ctx->lock);
+
+    const xc_backend *gpu = ctx->gpu_provider;
+    for (xc_object *object = next; object; object = next) {
+        next = object->next;
+        if (gpu->device.event_wait(gpu->state, object->event, wait) != XCOPY_OK && !wait) {
+            retire(object);
+            continue;
+        }
+        gpu->device.event_destroy(gpu->state, object->event);
+        object->destroy(object);
+    }
+}
+
+xcopy_status xc_object_release(xc_object *object, const xcopy_place *memory, xcopy_queue *queue)
+{
+    xcopy_context *ctx = object->ctx;
+    const bool in_use = memory && memory->device != XCOPY_HOST;
+    xcopy_status status = XCOPY_OK;
+
+    /* If no event can be had, waiting is still right. */
+    if (in_use && queue && queue->provider && queue->ctx == ctx &&
+        xc_queue_mark(queue, &object->event) == XCOPY_ERR_CAPTURE)
+        return XCOPY_ERR_CAPTURE;
+
+    if (object->event) {
+        retire(object);
+        xc_objects_reap(ctx, false);
+    } else {
+        const xc_backend *gpu = ctx->gpu_provider;
+        if (in_use)
+            status = gpu->device.drain(gpu->state, memory);
+        object->destroy(object);
+    }
+    xcopy_close(ctx);
+    return status;
+}

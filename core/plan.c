@@ -1,0 +1,206 @@
+/* Plans: a routed job that is kept, and run as it is or through a changed copy. */
+#include <xcopy/plan.h>
+
+#include "error.h"
+#include "job.h"
+
+struct xcopy_plan {
+    xc_object object;
+    xcopy_place home; /* the GPU and CUDA context that it was routed for */
+    xc_holding *holdings;
+    xc_job job;
+};
+
+static void plan_destroy(xc_object *object)
+{
+    xcopy_plan *plan = (xcopy_plan *)object;
+    xc_holdings_free(&plan->holdings);
+    xc_job_free(&plan->job);
+    free(plan);
+}
+
+static xcopy_status prepare_steps(xcopy_plan *plan, xc_lane *lane)
+{
+    lane->plan = &plan->holdings;
+    for (size_t i = 0; i < plan->job.step_count; i++) {
+        xcopy_request *request = &plan->job.steps[i].request;
+        const xc_backend *backend = plan->job.steps[i].route->backend;
+        const xcopy_op_table *table = &backend->ops[request->op];
+        const void *prepared = NULL;
+        const xcopy_status status =
+            table->prepare ? table->prepare(backend->state, request, &lane->visit.lane, &prepared)
+                           : XCOPY_OK;
+        if (status == XCOPY_OK)
+            request->prepared = prepared;
+        else if (status != XCOPY_ERR_UNAVAILABLE) /* a run can do without */
+            return xc_prefix(status, "%s: ", backend->name);
+    }
+    return XCOPY_OK;
+}
+
+static xcopy_status plan_route(xcopy_plan *plan, xcopy_queue *queue)
+{
+    xc_lane lane;
+    const xcopy_lane *seen = &lane.visit.lane;
+    XC_TRY(xc_job_enter(&plan->job, queue, &lane));
+    plan->home =
+        (xcopy_place){.kind = XCOPY_KIND_DEVICE, .device = seen->device, .context = seen->context};
+    xcopy_status status = xc_job_route(&plan->job, &lane, queue);
+    if (status == XCOPY_OK && !seen->capturing)
+        status = prepare_steps(plan, &lane);
+    /* Uploads must be over before the plan runs on another queue, or is given up. */
+    const xcopy_status waited = plan->holdings ? xc_lane_wait(&lane) : XCOPY_OK;
+    return xc_lane_leave(&lane, status != XCOPY_OK ? status : waited);
+}
+
+static xcopy_status plan_create(xcopy_context *ctx, const xc_operation *operation,
+                                const void *params, size_t count, xcopy_queue *queue,
+                                xcopy_plan **plan)
+{
+    if (!ctx || !plan)
+        return xc_missing(ctx ? "plan" : "ctx");
+    xcopy_plan *made = malloc(sizeof *made);
+    if (!made)
+        return xc_no_memory();
+    made->holdings = NULL;
+    xc_job_init(&made->job, ctx, operation);
+    made->job.planning = true;
+
+    xcopy_status status = operation->build(&made->job, params, count);
+    if (status == XCOPY_OK && made->job.step_count)
+        status = plan_route(made, queue);
+    if (status != XCOPY_OK) {
+        plan_destroy(&made->object);
+        return status;
+    }
+    xc_object_init(&made->object, ctx, plan_destroy);
+    *plan = made;
+    return XCOPY_OK;
+}
+
+xcopy_status xcopy_plan_memcpy3d(xcopy_context *ctx, const xcopy_memcpy3d_params *boxes,
+                                 size_t count, xcopy_queue *queue, xcopy_plan **plan)
+{
+    return plan_create(ctx, &xc_memcpy3d, boxes, count, queue, plan);
+}
+
+xcopy_status xcopy_plan_array_map(xcopy_context *ctx, const xcopy_map_params *entries, size_t count,
+                                  xcopy_queue *queue, xcopy_plan **plan)
+{
+    return plan_create(ctx, &xc_array_map, entries, count, queue, plan);
+}
+
+xcopy_status xcopy_plan_dma(xcopy_context *ctx, const xcopy_dma_params *params, xcopy_queue *queue,
+                            xcopy_plan **plan)
+{
+    return plan_create(ctx, &xc_dma, params, 1, queue, plan);
+}
+
+xcopy_status xcopy_plan_gather(xcopy_context *ctx, const xcopy_tiles_params *params,
+                               xcopy_queue *queue, xcopy_plan **plan)
+{
+    return plan_create(ctx, &xc_gather, params, 1, queue, plan);
+}
+
+xcopy_status xcopy_plan_scatter(xcopy_context *ctx, const xcopy_tiles_params *params,
+                                xcopy_queue *queue, xcopy_plan **plan)
+{
+    return plan_create(ctx, &xc_scatter, params, 1, queue, plan);
+}
+
+static xcopy_status run_steps(const xc_job *job, xc_lane *lane)
+{
+    for (const xc_step *step = job->steps; step < job->steps + job->step_count; step++)
+        XC_TRY(xc_job_run_step(job, step, &step->request, lane));
+    return XCOPY_OK;
+}
+
+static xcopy_status job_copy(xc_job *copy, const xc_job *job)
+{
+    copy->steps = xc_arena_copy(&copy->arena, job->steps, job->step_count, sizeof *job->steps);
+    copy->step_count = copy->step_capacity = job->step_count;
+    copy->idle = job->idle;
+    return copy->steps ? XCOPY_OK : xc_no_memory();
+}
+
+/* Whether the lane is one that the plan's routes and uploads were made for. */
+static bool at_home(const xcopy_plan *plan, const xcopy_lane *lane)
+{
+    return lane->context == plan->home.context && !lane->capturing;
+}
+
+/* Runs a copy of the plan's job, if its backends still agree to it. */
+static xcopy_status run_copy(const xcopy_plan *plan, xc_job *copy, xc_lane *lane)
+{
+    const xcopy_lane *seen = &lane->visit.lane;
+    for (xc_step *step = copy->steps; step < copy->steps + copy->step_count; step++) {
+        if (!at_home(plan, seen))
+            step->request.prepared = NULL;
+        xc_lane_reach(lane, &step->request);
+        const char *reason = xc_backend_declines(step->route->backend, &step->request, seen);
+        if (reason)
+            return xc_fail(seen->capturing ? XCOPY_ERR_CAPTURE : XCOPY_ERR_NO_ROUTE,
+                           "the plan's backend, %s, declines this run: %s",
+                           step->route->backend->name, reason);
+    }
+    return run_steps(copy, lane);
+}
+
+static xcopy_status run_away(const xcopy_plan *plan, xc_lane *lane)
+{
+    xc_job copy;
+    xc_job_init(&copy, plan->job.ctx, plan->job.operation);
+    xcopy_status status = job_copy(&copy, &plan->job);
+    if (status == XCOPY_OK)
+        status = run_copy(plan, &copy, lane);
+    xc_job_free(&copy);
+    return status;
+}
+
+xcopy_status xcopy_plan_run(const xcopy_plan *plan, xcopy_queue *queue)
+{
+    if (!plan)
+        return xc_missing("plan");
+    if (plan->job.step_count == 0)
+        return XCOPY_OK;
+    xc_lane lane;
+    XC_TRY(xc_job_enter(&plan->job, queue, &lane));
+    return xc_lane_leave(&lane, at_home(plan, &lane.visit.lane) ? run_steps(&plan->job, &lane)
+                                                                : run_away(plan, &lane));
+}
+
+static xcopy_status run_rebased(const xcopy_plan *plan, xc_job *copy, const xcopy_rebase *bases,
+                                size_t count, xcopy_queue *queue)
+{
+    xc_lane lane;
+    XC_TRY(job_copy(copy, &plan->job));
+    XC_TRY(xc_job_rebase(copy, bases, count));
+    XC_TRY(xc_job_enter(copy, queue, &lane));
+    return xc_lane_leave(&lane, run_copy(plan, copy, &lane));
+}
+
+xcopy_status xcopy_plan_run_rebased(const xcopy_plan *plan, const xcopy_rebase *bases, size_t count,
+                                    xcopy_queue *queue)
+{
+    if (!plan || count == 0 || plan->job.step_count == 0)
+        return xcopy_plan_run(plan, queue);
+    if (!bases)
+        return xc_missing("bases");
+    xc_job copy;
+    xc_job_init(&copy, plan->job.ctx, plan->job.operation);
+    const xcopy_status status = run_rebased(plan, &copy, bases, count, queue);
+    xc_job_free(&copy);
+    return status;
+}
+
+const char *xcopy_plan_backend(const xcopy_plan *plan, size_t step)
+{
+    return plan && step < plan->job.step_count ? plan->job.steps[step].route->backend->name : NULL;
+}
+
+xcopy_status xcopy_plan_release(xcopy_plan *plan, xcopy_queue *queue)
+{
+    if (!plan)
+        return XCOPY_OK;
+    return xc_object_release(&plan->object, plan->holdings ? &plan->home : NULL, queue);
+}
