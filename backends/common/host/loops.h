@@ -90,17 +90,21 @@ SPECIALISED void move_row(uint8_t *dst, const uint8_t *src, size_t width, method
 SPECIALISED void prefetch_row(uint8_t *dst, const uint8_t *src, size_t width, method how)
 {
     const size_t last = (width < PREFETCH_LINES * LINE ? width : PREFETCH_LINES * LINE) - 1;
-    for (size_t i = 0; how >= LINES && i < last; i += LINE) {
+    for (size_t i = 0; i < (how < LINES ? 1 : last); i += LINE) {
         __builtin_prefetch(src + i, 0, 2);
         if (how != STREAM)
             __builtin_prefetch(dst + i, 1, 2);
     }
-    if (how < LINES || how == STREAM) {
-        __builtin_prefetch(src, 0, 2);
-        __builtin_prefetch(dst, 1, 2);
-    }
     __builtin_prefetch(src + last, 0, 2);
-    __builtin_prefetch(dst + last, 1, 2);
+    if (how != STREAM) {
+        __builtin_prefetch(dst + last, 1, 2);
+        return;
+    }
+    /* Of a streamed row, only partial lines pass through the cache. */
+    if ((uintptr_t)dst % LINE)
+        __builtin_prefetch(dst, 1, 2);
+    if ((uintptr_t)(dst + width) % LINE)
+        __builtin_prefetch(dst + width, 1, 2);
 }
 
 SPECIALISED uint8_t *dst_row(const xc_rows *rows, const xc_offsets *list, size_t i)

@@ -1,0 +1,27 @@
+/*
+ * Seeded random requests that are large enough to be cut into many tasks or chunks. Each is
+ * compared with a plain loop, gaps included.
+ */
+#ifndef XCOPY_TESTS_CPU_TRIALS_H
+#define XCOPY_TESTS_CPU_TRIALS_H
+
+#include "support/support.h"
+
+typedef struct trial {
+    xcopy_context *ctx;
+    xcopy_queue *queue; /* forced to the backend under test */
+    xcopy_kind src, dst;
+    xcopy_kind lists;           /* any but XCOPY_KIND_HOST get a bad entry and a live count */
+    int src_device, dst_device; /* for device memory */
+    uint64_t bytes;             /* about how much a request spans */
+    uint64_t seed;
+} trial;
+
+void trial_boxes(trial *t);
+void trial_blocks(trial *t);
+void trial_tiles(trial *t, bool scatter);
+
+/* One of each. */
+void trial_all(trial *t);
+
+#endif
