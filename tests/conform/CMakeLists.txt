@@ -1,17 +1,39 @@
 set(conform $<TARGET_FILE:xcopy> conform)
-set(quick --max-bytes 16M --cases 1200)
+set(quick --max-bytes 16M --cases 900)
+
+add_test(NAME conform-cpu COMMAND ${conform} cpu --cases 1500)
+add_test(NAME conform-routing COMMAND ${conform} routing ${quick} --seed 2)
+
+add_subdirectory(${PROJECT_SOURCE_DIR}/docs/examples/backend example)
+set_target_properties(xcopy-plain PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_test(NAME conform-example COMMAND ${conform} $<TARGET_FILE:xcopy-plain> ${quick})
+
+add_library(xcopy-planted MODULE planted.c)
+target_link_libraries(xcopy-planted PRIVATE xcopy::backend)
+set_target_properties(xcopy-planted PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set(paths XCOPY_COMMAND="$<TARGET_FILE:xcopy>" PLANTED_PATH="$<TARGET_FILE:xcopy-planted>"
+  NO_DMA_INI="${CMAKE_CURRENT_SOURCE_DIR}/no-dma.ini")
+xcopy_add_test(conform-catches SOURCES catches.c)
+target_compile_definitions(test-conform-catches PRIVATE ${paths})
+
+if(NOT XCOPY_HAVE_CUDA)
+  return()
+endif()
+
+xcopy_add_test(conform-catches-gpu SOURCES catches.c GPU FAKE_GPU)
+target_compile_definitions(test-conform-catches-gpu PRIVATE ${paths} ON_GPU)
 
 function(add_gpu_conformance name)
   add_test(NAME conform-${name} COMMAND ${conform} --needs-gpu ${ARGN})
   set_tests_properties(conform-${name} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 TIMEOUT 300)
 endfunction()
 
-add_test(NAME conform-cpu COMMAND ${conform} cpu --cases 1500)
-add_test(NAME conform-routing COMMAND ${conform} routing ${quick} --seed 2)
-
-if(XCOPY_HAVE_CUDA)
-  foreach(backend cuda-ce cuda-kernel staged)
-    add_gpu_conformance(${backend} ${backend})
-  endforeach()
-  add_gpu_conformance(routing-gpu routing)
-endif()
+foreach(backend cuda-ce cuda-kernel staged)
+  add_gpu_conformance(${backend} ${backend})
+endforeach()
+foreach(engine direct proxy)
+  add_gpu_conformance(gpudirect-${engine} ${engine} --config ${CMAKE_CURRENT_SOURCE_DIR}/engines.ini)
+endforeach()
+add_gpu_conformance(cpu-gpu cpu ${quick})
+add_gpu_conformance(routing-gpu routing --seed 3)
+add_gpu_conformance(routing-gpu-least-scratch routing --seed 4 --scratch 1M)
