@@ -1,0 +1,26 @@
+add_executable(test-cases fixture.c shapes.c images.c)
+target_link_libraries(test-cases PRIVATE xcopy-test-support xcopy-conform)
+set_target_properties(test-cases PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+add_test(NAME cases-cpu COMMAND test-cases cpu)
+
+add_library(xcopy-keyed MODULE keyed.c)
+target_link_libraries(xcopy-keyed PRIVATE xcopy::backend Threads::Threads)
+set_target_properties(xcopy-keyed PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+xcopy_add_test(cases-process SOURCES process.c)
+target_compile_definitions(test-cases-process PRIVATE KEYED_PATH="$<TARGET_FILE:xcopy-keyed>")
+
+if(NOT XCOPY_HAVE_CUDA)
+  return()
+endif()
+
+target_sources(test-cases PRIVATE streams.c memory.c)
+foreach(subject cuda-ce cuda-kernel gpudirect staged-up staged-down routing)
+  add_test(NAME cases-${subject} COMMAND test-cases ${subject})
+  set_tests_properties(cases-${subject} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 TIMEOUT 300)
+endforeach()
+foreach(subject cuda-ce staged-up staged-down)
+  xcopy_add_fake_driver_test(cases-${subject} test-cases ${subject})
+endforeach()
+
+xcopy_add_test(cases-process-gpu SOURCES process.c GPU FAKE_GPU)
+target_compile_definitions(test-cases-process-gpu PRIVATE ON_GPU)
