@@ -154,7 +154,8 @@ size_t xcopy_counters_format(xcopy_context *ctx, char *text, size_t capacity)
 {
     static const metric metrics[] = {
         {"xcopy_calls_total", "Requests given to a backend.", offsetof(xcopy_counter, calls)},
-        {"xcopy_bytes_total", "Bytes in those requests.", offsetof(xcopy_counter, bytes)},
+        {"xcopy_bytes_total", "Bytes in the requests that a backend accepted.",
+         offsetof(xcopy_counter, bytes)},
         {"xcopy_errors_total", "Requests that a backend failed.", offsetof(xcopy_counter, errors)},
         {"xcopy_skips_total", "Requests that a backend declined.", offsetof(xcopy_counter, skips)},
     };
