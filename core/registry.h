@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include <xcopy/datapath.h>
+#include <xcopy/engine.h>
 #include <xcopy/observe.h>
 #include <xcopy/provider.h>
 

@@ -1,8 +1,11 @@
 /* The plugin ABI's checks. Nothing of an object is called but its entry point. */
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <link.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "draft.h"
 
@@ -66,6 +69,12 @@ static xcopy_status check_provider(const xcopy_device_table *t)
     return t->kinds & 1 << XCOPY_KIND_DEVICE ? require_slots("device", of_gpus) : XCOPY_OK;
 }
 
+static xcopy_status check_datapath(const xcopy_datapath_table *t)
+{
+    const slot all[] = {SLOT(t, create), SLOT(t, flush), SLOT(t, query), SLOT(t, destroy), {0}};
+    return require_slots("datapath", all);
+}
+
 static xcopy_status copy_tables(xc_backend *backend)
 {
     const xcopy_backend *d = &backend->descriptor;
@@ -82,6 +91,8 @@ static xcopy_status copy_tables(xc_backend *backend)
     if (!any)
         return refuse("all of its tables are NULL");
     XC_TRY(copy_table(&backend->datapath, sizeof backend->datapath, d->datapath, "datapath"));
+    if (d->datapath)
+        XC_TRY(check_datapath(&backend->datapath));
     XC_TRY(copy_table(&backend->device, sizeof backend->device, d->device, "device"));
     return d->device ? check_provider(&backend->device) : XCOPY_OK;
 }
@@ -126,6 +137,28 @@ static xcopy_status copy_descriptor(xcopy_backend *d, const xcopy_backend *their
     return XCOPY_OK;
 }
 
+/* dlopen() maps a half-copied object without complaint, and then dies of SIGBUS. */
+static bool is_cut_short(const char *path, uint64_t size)
+{
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    ElfW(Ehdr) head;
+    ElfW(Phdr) part;
+    const bool is_ours = read(fd, &head, sizeof head) == sizeof head &&
+                         memcmp(head.e_ident, ELFMAG, SELFMAG) == 0 &&
+                         head.e_phentsize == sizeof part;
+    bool cut = false;
+    for (size_t i = 0; is_ours && !cut && i < head.e_phnum; i++) {
+        const off_t offset = (off_t)(head.e_phoff + i * sizeof part);
+        cut = pread(fd, &part, sizeof part, offset) != sizeof part ||
+              (part.p_type == PT_LOAD &&
+               (part.p_offset > size || part.p_filesz > size - part.p_offset));
+    }
+    close(fd);
+    return cut;
+}
+
 static xcopy_status open_object(const char *path, void **object)
 {
     struct stat file;
@@ -136,6 +169,8 @@ static xcopy_status open_object(const char *path, void **object)
     }
     if (!S_ISREG(file.st_mode))
         return refuse("it is not a file");
+    if (is_cut_short(path, (uint64_t)file.st_size))
+        return refuse("the file is cut short, at %jd bytes", (intmax_t)file.st_size);
 
     /* Never unloaded: its threads, destructors and graphs' callbacks can outlive a context. */
     *object = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
