@@ -6,14 +6,19 @@ target_compile_definitions(test-config-fixture PUBLIC
   TEST_PLUGIN_DIR="${plugin_dir}" TEST_SOURCE_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 add_dependencies(test-config-fixture xcopy-cpu)
 
-foreach(name relay keyed library dependent)
-  add_library(test-plugin-${name} SHARED plugins/${name}.c)
+function(add_test_plugin name source)
+  add_library(test-plugin-${name} SHARED plugins/${source})
   target_link_libraries(test-plugin-${name} PRIVATE xcopy::backend Threads::Threads)
   set_target_properties(test-plugin-${name} PROPERTIES
     OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${plugin_dir} SKIP_BUILD_RPATH ON)
   add_dependencies(test-config-fixture test-plugin-${name})
-endforeach()
-target_link_libraries(test-plugin-dependent PRIVATE test-plugin-library)
+endfunction()
+add_test_plugin(relay relay.c)
+add_test_plugin(keyed keyed.c)
+add_test_plugin(library library.c)
+add_test_plugin(unfound library.c)
+add_test_plugin(dependent dependent.c)
+target_link_libraries(test-plugin-dependent PRIVATE test-plugin-unfound)
 
 foreach(name syntax keys loader router observe reload command)
   xcopy_add_test(config-${name} SOURCES ${name}.c LIBRARIES test-config-fixture)

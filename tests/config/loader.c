@@ -1,6 +1,7 @@
 /* The plugin ABI, and when backends start and stop. */
 #include <pthread.h>
 
+#include <xcopy/engine.h>
 #include <xcopy/provider.h>
 
 #include "fixture.h"
@@ -45,6 +46,18 @@ static void what_is_no_backend_is_refused_with_path_and_reason(void **state)
     assert_bad_mock("xcopy_backend_entry() returned NULL");
 }
 
+static void a_half_copied_object_is_refused(void **state)
+{
+    (void)state;
+    char bytes[2000];
+    FILE *whole = fopen(PLUGIN("relay"), "rb");
+    require(whole && fread(bytes, sizeof bytes, 1, whole) == 1 && fclose(whole) == 0);
+    write_bytes("half.so", bytes, sizeof bytes);
+    assert_bad_plugin(OBJECT("./half.so"), "half.so: the file is cut short, at 2000 bytes");
+    write_bytes("half.so", bytes, 100);
+    assert_bad_plugin(OBJECT("./half.so"), "half.so: the file is cut short, at 100 bytes");
+}
+
 static void a_bad_descriptor_is_refused(void **state)
 {
     (void)state;
@@ -80,6 +93,8 @@ static void an_empty_slot_is_refused_by_name(void **state)
     assert_bad_mock("device.kinds has unknown bits");
     mock.descriptor.device = &(xcopy_device_table){sizeof(xcopy_device_table), .range_pop = abort};
     assert_bad_mock("device has only one of range_push and range_pop");
+    mock.descriptor.datapath = &(xcopy_datapath_table){sizeof(xcopy_datapath_table)};
+    assert_bad_mock("datapath.create is NULL");
 }
 
 static void bad_options_are_refused(void **state)
@@ -157,7 +172,7 @@ static void a_missing_object_is_skipped_only_if_optional(void **state)
 {
     static const char *const cases[][2] = {
         {OBJECT("/gone/liba.so"), "/gone/liba.so: the file does not exist"},
-        {OBJECT(PLUGIN("dependent")), "libdependent.so: liblibrary.so: cannot open"},
+        {OBJECT(PLUGIN("dependent")), "libdependent.so: libunfound.so: cannot open"},
     };
     (void)state;
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
@@ -278,6 +293,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         FRESH(what_is_no_backend_is_refused_with_path_and_reason),
+        FRESH(a_half_copied_object_is_refused),
         FRESH(a_bad_descriptor_is_refused),
         FRESH(an_empty_slot_is_refused_by_name),
         FRESH(bad_options_are_refused),
