@@ -8,7 +8,7 @@
 #ifndef XCOPY_HANDLE_H
 #define XCOPY_HANDLE_H
 
-#include <xcopy/base.h>
+#include <xcopy/status.h>
 #include <xcopy/border.h>
 
 #define XCOPY_HANDLE_VERSION 1
