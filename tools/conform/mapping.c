@@ -290,8 +290,10 @@ static void verify(const mapping *m, cf_stream lane, uint64_t step)
     }
     cf_array_transfer_all(m->t, m->block, m->block->seen, lane);
     cf_must(m->t, lane.context ? cf_gpu_wait(lane) : XCOPY_OK);
-    for (size_t i = 0; i < m->block->piece_count; i++)
+    for (size_t i = 0; i < m->block->piece_count; i++) {
         verify_piece(m, i, step);
+        m->t->exercised |= m->backing[i] != NULL;
+    }
 }
 
 static mapping build(cf_trial *t)

@@ -179,6 +179,7 @@ static bool run_round(cf_trial *t, const cf_operation *op, bool rebased)
     t->faults = 0;
     if (accepted)
         op->reference(t);
+    t->exercised |= t->moved || t->faults;
     cf_blocks_verify(t, reclaimed,
                      !accepted      ? "after a declined request, "
                      : t->round > 2 ? "in a second run, "
@@ -277,6 +278,8 @@ static void run_to_end(cf_trial *t)
         cf_mapping_run(t);
     else
         run_copy(t, t->c.op == CF_MEMCPY3D ? &cf_boxes : t->c.op == CF_DMA ? &cf_dma : &cf_tiles);
+    if (t->result.outcome == CF_PASSED && !t->exercised)
+        cf_end(t, CF_SKIPPED, "the request moves nothing, so the backend may not have seen it");
 }
 
 cf_result cf_rig_run(cf_rig *rig, const cf_case *c)

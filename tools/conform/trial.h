@@ -80,6 +80,7 @@ typedef struct cf_trial {
     atomic_bool stalling;
 
     /* What the reference found. */
+    bool exercised; /* in some round, there was work for the backend */
     bool moved;
     uint32_t faults;
     int64_t bad_entry; /* or -1 if the live count is bad */
