@@ -13,12 +13,12 @@ typedef struct boxes {
     xc_axis rows, slices;
 } boxes;
 
-/* Removes the innermost or the longest axis whose stride in src is at least `least`. */
-static xc_axis take_axis(xc_layout *layout, int64_t least, bool longest)
+/* Removes the innermost or the longest axis that can have a pitch: no less than the width. */
+static xc_axis take_axis(xc_layout *layout, bool longest)
 {
     int best = -1;
     for (int i = 0; i < layout->count; i++)
-        if (layout->axes[i].src >= least &&
+        if (layout->axes[i].src >= layout->width &&
             (best < 0 || (longest && layout->axes[i].extent > layout->axes[best].extent)))
             best = i;
     if (best < 0)
@@ -34,13 +34,12 @@ static void cut_boxes(boxes *cut, const xc_view *dst, const xc_view *src)
     for (int longest = 0; longest < 2; longest++) {
         xc_layout_make(&cut->corners, dst, src, 0);
         const int64_t width = cut->corners.width;
-        cut->rows = take_axis(&cut->corners, width, longest);
-        cut->slices = take_axis(&cut->corners, 1, longest);
+        cut->rows = take_axis(&cut->corners, longest);
+        cut->slices = take_axis(&cut->corners, longest);
         if (!cut->corners.count || width * cut->rows.extent * cut->slices.extent >= LARGE_BOX_BYTES)
             break;
     }
-    if (cut->slices.extent > 1 && cut->slices.dst < cut->rows.dst &&
-        cut->slices.src >= cut->corners.width) {
+    if (cut->slices.extent > 1 && cut->slices.dst < cut->rows.dst) {
         const xc_axis outer = cut->rows;
         cut->rows = cut->slices;
         cut->slices = outer;

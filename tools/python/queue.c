@@ -1,6 +1,9 @@
 /* xcopy.Queue, and the queues that stand for the frameworks' streams. */
 #include "native.h"
 
+/* To a framework, stream 0 is that of the array's GPU, whichever GPU is current. */
+#define WRAP_FLAGS (XCOPY_QUEUE_WRAP | XCOPY_QUEUE_PRIMARY)
+
 static PyObject *stream_queues; /* a list of all that xc_queue_of() has made */
 
 bool xc_stream_read(PyObject *stream, void **handle)
@@ -56,7 +59,7 @@ xc_queue *xc_queue_of(void *stream, int device)
     }
 
     xc_queue *queue = queue_make(
-        xcopy_queue_params(.device = device, .flags = XCOPY_QUEUE_WRAP, .stream = stream), NULL);
+        xcopy_queue_params(.device = device, .flags = WRAP_FLAGS, .stream = stream), NULL);
     const bool kept = queue && PyList_Append(stream_queues, (PyObject *)queue) == 0;
     Py_XDECREF(queue);
     return kept ? queue : NULL;
@@ -80,7 +83,7 @@ static PyObject *queue_new(PyTypeObject *Py_UNUSED(type), PyObject *args, PyObje
         return NULL;
     if (stream == Py_None)
         return (PyObject *)queue_make(&params, NULL);
-    params.flags = XCOPY_QUEUE_WRAP;
+    params.flags = WRAP_FLAGS;
     return xc_stream_read(stream, &params.stream) ? (PyObject *)queue_make(&params, stream) : NULL;
 }
 

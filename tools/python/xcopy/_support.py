@@ -17,6 +17,7 @@ from typing import Any, NamedTuple, NoReturn
 class Error(RuntimeError):
     """A failure of the configuration, a backend or the driver. `status` names its kind."""
 
+    __module__ = "xcopy"
     status = ""
 
 

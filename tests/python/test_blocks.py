@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from places import assert_same, noise
+from views import DTYPES, views
+
+import xcopy
+
+
+@given(
+    data=st.data(),
+    block=st.lists(st.integers(1, 5), max_size=3).map(tuple),
+    layers=st.sampled_from([None, 1, 3]),
+    dtype=DTYPES,
+    index_type=st.sampled_from(["int32", "int64"]),
+)
+def test_copy_blocks_is_take_and_put(pair, data, block, layers, dtype, index_type):
+    to, source = pair
+    ascending = {0: [1, 2]}
+    dst_view = data.draw(views((9, *block), reverses=to.reverses, steps=ascending))
+    src_view = data.draw(views((6, *block), reverses=source.reverses, steps=ascending))
+    dst_index = np.array(data.draw(st.lists(st.integers(0, 8), unique=True)), index_type)
+    src_index = noise(len(dst_index), "uint8").astype(index_type) % 7 - 1
+
+    want = [noise(dst_view.base, dtype, seed) for seed in range(layers or 1)]
+    values = [noise(src_view.base, dtype, 9 + seed) for seed in range(layers or 1)]
+    bases = [to.put(layer) for layer in want]
+    dst = [dst_view.of(base) for base in bases]
+    src = [src_view.of(source.put(layer)) for layer in values]
+    lists = data.draw(st.sampled_from([np.copy, np.ndarray.tolist, to.put, source.put]))
+    xcopy.copy_blocks(
+        dst if layers else dst[0], lists(dst_index), src if layers else src[0], lists(src_index)
+    )
+
+    live = src_index >= 0
+    for base, layer, origin in zip(bases, want, values, strict=True):
+        dst_view.of(layer)[dst_index[live]] = src_view.of(origin).take(src_index[live], axis=0)
+        assert_same(to.get(base), layer)
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        range(4, -1, -2),
+        (4, 2, 0),
+        np.array([4, 2, 0], "uint8"),
+        np.array([4, 2, 0], "uint64"),
+        np.array([4, 2, 0], ">i4"),
+        np.arange(5)[::-2],
+        memoryview(bytes([4, 2, 0])),
+    ],
+)
+def test_any_integers_are_indices(index):
+    src, dst = noise((5, 3), "f4"), np.zeros((3, 3), "f4")
+    xcopy.copy_blocks(dst, None, src, index)
+    assert_same(dst, src[::-2])
+
+
+def test_no_lists_and_a_live_count(place):
+    values = noise((5, 3), "int32")
+    dst = place.put(np.zeros_like(values))
+    xcopy.copy_blocks(dst, None, place.put(values), None, count=place.put(np.array([2])))
+    values[2:] = 0
+    assert_same(place.get(dst), values)
+
+
+def test_a_stacked_cache_is_layered_by_swapping_its_axes(place):
+    want = noise((1100, 6, 4), "float16")
+    cache = place.put(want)
+    blocks = cache.permute(1, 0, 2) if hasattr(cache, "permute") else cache.transpose((1, 0, 2))
+    xcopy.copy_blocks(blocks, [0, 5], blocks, [3, 1])
+    want[:, [0, 5]] = want[:, [3, 1]]
+    assert_same(place.get(cache), want)
+
+
+ONES = np.ones((4, 3))
+
+
+@pytest.mark.parametrize(
+    ("dst_index", "src", "src_index", "error", "words"),
+    [
+        ([0, 4], ONES, [0, 1], IndexError, "entry 1: dst_index"),
+        ([0, 1], ONES, [0, -2], IndexError, "entry 1: src_index"),
+        ([0], ONES, [2**70], IndexError, "64 bits"),
+        ([0], ONES, np.array([2**64 - 1], "uint64"), IndexError, "entry 0: src_index"),
+        ([0], ONES[:0], [0], IndexError, "src has no blocks"),
+        ([0, 1], ONES, [0], ValueError, "src_index has 1 entries, not 2"),
+        ([0], ONES, [0.5], TypeError, "src_index must hold integers"),
+        ([0], ONES, np.ones(1), TypeError, "integers, not float64"),
+        ([0], ONES, np.ones(1, bool), TypeError, "integers, not bool"),
+        ([0], ONES, np.ones((1, 1), int), ValueError, r"shape \(1, 1\), not \(N,\)"),
+        ([0], ONES[:, :2], [0], ValueError, "only axis 0 may differ"),
+        ([0], ONES.astype("f4"), [0], TypeError, "dtype"),
+        ([0], ONES[::-1], [0], ValueError, "axis 0 of src is reversed"),
+        ([0], [ONES, ONES], [0], ValueError, "dst has 1 layers, but src has 2"),
+        ([0], [ONES, ONES[:3]], [0], ValueError, r"src\[1\] differs"),
+        ([0], [], [0], ValueError, "empty list"),
+        ([0], np.ones(()), [0], ValueError, "no axis 0"),
+        (None, ONES[:3], None, ValueError, "shape"),
+    ],
+)
+def test_bad_requests_write_nothing(dst_index, src, src_index, error, words):
+    dst = np.zeros((4, 3))
+    with pytest.raises(error, match=words):
+        xcopy.copy_blocks(dst, dst_index, src, src_index)
+    assert not dst.any()
+
+
+def test_a_block_both_read_and_written_is_refused():
+    cache = noise((4, 3), "u1")
+    with pytest.raises(ValueError):
+        xcopy.copy_blocks(cache, [0, 1], cache, [1, 2])
+    assert_same(cache, noise((4, 3), "u1"))

@@ -1,0 +1,203 @@
+"""What is particular to PyTorch, CuPy and JAX: streams, graphs, allocators and dtypes."""
+
+import weakref
+
+import ml_dtypes
+import numpy as np
+import pytest
+from places import assert_same, need, need_gpu, noise
+
+import xcopy
+
+STALL_CYCLES = 100_000_000
+
+
+@pytest.fixture
+def torch():
+    need_gpu()
+    module = need("torch")
+    # Kernels are loaded on first use, which may wait for the GPU and hide a missing order.
+    warm = module.ones(2, 64, device="cuda")
+    warm.fill_(0)
+    xcopy.copy(warm[0, ::2], warm[1, ::2])
+    module.cuda.synchronize()
+    return module
+
+
+def stalled_stream(torch):
+    torch.cuda.synchronize()
+    stream = torch.cuda.Stream()
+    with torch.cuda.stream(stream):
+        torch.cuda._sleep(STALL_CYCLES)
+    return stream
+
+
+@pytest.mark.parametrize("explicit", [False, True])
+def test_work_follows_the_stream_and_does_not_wait_for_it(torch, explicit):
+    dst, src = torch.zeros(2, 64, device="cuda")[:, ::2]
+    stream = stalled_stream(torch)
+    with torch.cuda.stream(stream):
+        src.fill_(7)
+        if not explicit:
+            xcopy.copy(dst, src)
+    if explicit:
+        xcopy.copy(dst, src, stream=stream)
+    assert not stream.query()
+    stream.synchronize()
+    assert dst.eq(7).all()
+
+
+def test_a_dropped_tensor_is_not_reused_early(torch):
+    dst, src = torch.zeros(1 << 20, device="cuda"), torch.ones(1 << 20, device="cuda")
+    alive, stream = weakref.ref(src), stalled_stream(torch)
+    with torch.cuda.stream(stream):
+        xcopy.copy(dst, src)
+    del src
+    torch.full_like(dst, 9)
+    assert alive() is not None
+    xcopy.synchronize()
+    assert alive() is None
+    assert dst.eq(1).all()
+
+
+def test_a_loop_over_temporaries_does_not_fill_the_gpu(torch):
+    dst = torch.empty(1 << 30, dtype=torch.uint8, device="cuda")
+    torch.cuda.reset_peak_memory_stats()
+    with torch.cuda.stream(stalled_stream(torch)):
+        for _ in range(30):
+            xcopy.copy(dst, torch.empty_like(dst))
+    xcopy.synchronize()
+    assert torch.cuda.max_memory_allocated() < 9 << 30
+    torch.cuda.empty_cache()
+
+
+def test_two_frameworks_are_ordered_both_ways(torch):
+    cupy = need("cupy")
+    dst, src = cupy.zeros(64, "float32"), torch.zeros(64, device="cuda")
+    with torch.cuda.stream(stalled_stream(torch)), cupy.cuda.Stream(non_blocking=True):
+        src.fill_(7)
+        xcopy.copy(dst, src)
+        src.fill_(9)
+        assert (dst.get() == 7).all()
+
+
+def test_cupy_streams(torch):
+    cupy = need("cupy")
+    dst, src = cupy.zeros((2, 64), "float32")
+    stream = cupy.cuda.Stream(non_blocking=True)
+    cupy.cuda.Device().synchronize()
+    with torch.cuda.stream(torch.cuda.ExternalStream(stream.ptr)):
+        torch.cuda._sleep(STALL_CYCLES)
+        torch.from_dlpack(src.__dlpack__(stream=-1)).fill_(7)
+    with stream:
+        xcopy.copy(dst[:32], src[:32])
+    xcopy.copy(dst[32:], src[32:], stream=stream)
+    stream.synchronize()
+    assert (dst.get() == 7).all()
+
+
+def test_a_graph_replays_with_new_bytes_and_new_device_lists(torch):
+    src, rows, picked = torch.zeros(3, 8, 16, device="cuda")
+    index = torch.arange(8, device="cuda")
+    origins = torch.zeros(1, 2, dtype=torch.int32, device="cuda")
+    pinned = xcopy.empty_pinned((2, 16), torch.float32)
+    plan = xcopy.plan_copy(rows[:, 8:], src[:, :8])
+    plan.run()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        xcopy.copy(rows[:, :8], src[:, 8:])
+        plan.run()
+        xcopy.copy_blocks(picked, None, src, index)
+        xcopy.copy_blocks(pinned, None, src, [5, 1])
+        tiles = xcopy.gather(src, origins, (2, 3))
+    del plan
+    for step in 1, 2:
+        src.normal_()
+        index.copy_(torch.randperm(8))
+        origins.fill_(step)
+        graph.replay()
+        torch.cuda.synchronize()
+        assert rows.equal(src.roll(8, 1))
+        assert picked.equal(src[index])
+        assert pinned.equal(src[[5, 1]].cpu())
+        assert tiles[0].equal(src[step : step + 2, step : step + 3])
+
+
+def test_sweeping_does_not_break_a_capture(torch):
+    dst, src, other = torch.ones(3, 64, device="cuda")
+    graph, stream = torch.cuda.CUDAGraph(), stalled_stream(torch)
+    xcopy.copy(other, src, stream=stream)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        graph.capture_begin()
+        xcopy.copy(dst, src)
+        xcopy._native.sweeper_round()
+        with pytest.raises(xcopy.Error) as refusal:
+            xcopy.copy(dst, np.zeros(64, "float32"))
+        graph.capture_end()
+    assert "capture" in refusal.value.status
+    stream.synchronize()
+    src.fill_(3)
+    graph.replay()
+    assert dst.eq(3).all()
+
+
+@pytest.mark.parametrize("name", ["bfloat16", "float8_e4m3fn", "float8_e5m2", "bool", "complex64"])
+def test_dtypes_agree_between_frameworks(torch, name):
+    values = np.arange(24).reshape(4, 6).astype(getattr(ml_dtypes, name, name))
+    tensor = torch.empty(4, 6, dtype=getattr(torch, name), device="cuda")
+    xcopy.copy(tensor, values)
+    tiles = xcopy.gather(tensor, [(3, 5)], (1, 2), value=1)
+    pinned = xcopy.empty_pinned(2, tensor.dtype)
+    assert pinned.is_pinned()
+    xcopy.copy(pinned, tiles[0, 0])
+    xcopy.synchronize()
+    result = np.empty(2, values.dtype)
+    xcopy.copy(result, pinned)
+    assert_same(result, np.array([values[3, 5], 1], values.dtype))
+
+
+def test_strided_device_lists_are_packed(torch):
+    image = torch.arange(20.0, device="cuda").view(4, 5)
+    assert xcopy.gather(image, (image > 16).nonzero(), (1, 1)).flatten().tolist() == [17, 18, 19]
+
+
+def test_tensors_that_are_not_their_bytes_are_refused():
+    torch = need("torch")
+    values = torch.ones(3, dtype=torch.complex64)
+    for src in values.conj(), values.conj().imag:
+        with pytest.raises(ValueError, match="lazily"):
+            xcopy.copy(torch.zeros(3, dtype=src.dtype), src)
+    with pytest.raises((ValueError, RuntimeError, BufferError)):
+        xcopy.copy(torch.zeros(3), torch.ones(3, device="meta"))
+
+
+def test_tensors_without_the_exchange_api(torch):
+    class Older(torch.Tensor):
+        __dlpack_c_exchange_api__ = None
+
+    dst, src = torch.zeros(2, 64, device="cuda")[:, ::2].as_subclass(Older)
+    stream = stalled_stream(torch)
+    with torch.cuda.stream(stream):
+        src.fill_(7)
+        xcopy.copy(dst, src)
+    stream.synchronize()
+    assert dst.eq(7).all()
+
+
+@pytest.mark.parametrize("platform", ["cpu", "gpu"])
+def test_jax_arrays_are_read_only(platform):
+    if platform == "gpu":
+        need_gpu()
+    jax = need("jax")
+    values = noise((6, 8), ml_dtypes.bfloat16)
+    image = jax.device_put(values, jax.devices(platform)[0])
+    result = np.zeros_like(values)
+    xcopy.copy(result, image)
+    assert_same(result, values)
+
+    origins = jax.device_put(np.array([[1, 2]]), image.device)
+    tiles = xcopy.gather(image, origins, (3, 4))
+    assert tiles.device == image.device
+    assert_same(np.asarray(tiles)[0], values[1:4, 2:6])
+    with pytest.raises(ValueError, match="dst is read-only"):
+        xcopy.copy(image, result)

@@ -1,0 +1,76 @@
+import inspect
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import xcopy
+
+
+def bytes_copied():
+    return sum(c.bytes for c in xcopy.counters() if (c.op, c.backend) == ("memcpy3d", "cpu"))
+
+
+def test_counters_count():
+    before = bytes_copied()
+    xcopy.copy(np.zeros(100), np.ones(100))
+    assert bytes_copied() == before + 800
+    assert 'backend="cpu"' in xcopy.prometheus()
+
+
+def test_explain_names_the_backend():
+    answer = xcopy.explain("dma", src="host", dst="host", run=4096, count=10)
+    assert answer.backend == "cpu"
+    assert answer.candidates["cpu"] is None
+    with pytest.raises(ValueError, match="not 'gpu'"):
+        xcopy.explain("dma", src="gpu", dst="host", run=1)
+
+
+def test_reload_swaps_the_routing_unless_the_file_is_bad(tmp_path):
+    shipped, path = xcopy.config_path(), tmp_path / "plugins.ini"
+    rule = "[rule mine]\nop = dma\nbackends = cpu\n"
+    path.write_text(rule + Path(shipped).read_text())
+    try:
+        xcopy.reload(path)
+        path.write_text("[nonsense]\n")
+        with pytest.raises(xcopy.Error, match=r"plugins\.ini:1: ") as refusal:
+            xcopy.reload()
+        assert "config" in refusal.value.status
+        assert xcopy.explain("dma", src="host", dst="host", run=1).rule == "mine"
+    finally:
+        xcopy.reload(shipped)
+
+
+def test_host_copies_load_no_framework_and_leave_cuda_alone():
+    script = """
+import sys, xcopy
+xcopy.copy(bytearray(3), b"abc")
+assert not {"numpy", "torch", "cupy", "jax"} & set(sys.modules)
+assert "/dev/nvidia" not in open("/proc/self/maps").read()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
+
+
+def test_a_bad_configuration_is_an_error_at_first_use():
+    script = "import xcopy; print('imported'); xcopy.copy(bytearray(1), b'a')"
+    environment = {**os.environ, "XCOPY_CONFIG": "/no/such.ini"}
+    result = subprocess.run(
+        [sys.executable, "-c", script], env=environment, capture_output=True, text=True, timeout=60
+    )
+    assert result.stdout == "imported\n"
+    assert "xcopy.Error: /no/such.ini" in result.stderr
+
+
+def test_the_fixed_signatures():
+    def positional(function):
+        parameters = inspect.signature(function).parameters
+        assert parameters["stream"].default is None
+        return [name for name, p in parameters.items() if p.kind == p.POSITIONAL_OR_KEYWORD]
+
+    assert positional(xcopy.copy) == ["dst", "src"]
+    assert positional(xcopy.copy_blocks) == ["dst", "dst_index", "src", "src_index"]
+    assert positional(xcopy.gather) == ["image", "origins", "size", "pad", "value", "out"]
+    assert positional(xcopy.scatter) == ["image", "origins", "tiles"]
