@@ -1,9 +1,17 @@
 # xcopy bench and xcopy tune.
 add_library(xcopy-bench STATIC
-  bench.c host.c job.c job_lists.c measure.c report.c rig.c shapes.c trial.c workloads/cpu.c)
+  bench.c host.c job.c job_lists.c measure.c report.c rig.c shapes.c trial.c workloads/cpu.c
+  workloads/tune.c tune/fit.c tune/sample.c tune/tune.c tune/write.c)
 target_include_directories(xcopy-bench PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(xcopy-bench PUBLIC xcopy-cli xcopy-common Threads::Threads m)
 target_link_libraries(xcopy PRIVATE xcopy-bench)
+
+# Tuning keeps what the old file declares, so it reads the file as the core does.
+foreach(name path reader source)
+  target_sources(xcopy-bench PRIVATE ${PROJECT_SOURCE_DIR}/core/config/${name}.c)
+endforeach()
+target_include_directories(xcopy-bench SYSTEM PRIVATE ${XCOPY_INIH_INCLUDE_DIR})
+target_link_libraries(xcopy-bench PRIVATE ${XCOPY_INIH_LIBRARY} ${CMAKE_DL_LIBS})
 
 if(NOT XCOPY_HAVE_CUDA)
   return()

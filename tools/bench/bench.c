@@ -13,7 +13,7 @@ static const struct family {
     {bench_array_family, true},   {bench_small_family, true},    {bench_blocks_family, true},
     {bench_overlap_family, true}, {bench_tiles_family, true},    {bench_sparse_family, true},
 #endif
-    {bench_cpu_family, false},
+    {bench_cpu_family, false},    {bench_tune_family, false},
 };
 
 /* Whether a workload contains any of the filter's texts, which commas separate. */

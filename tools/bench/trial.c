@@ -8,7 +8,12 @@
 xcopy_status bench_trial_open_peer(bench_trial *trial, const bench_job *job,
                                    const bench_method *peer)
 {
-    *trial = (bench_trial){job, peer, peer->name, .stream = job->rig->stream, .step = job->units};
+    *trial = (bench_trial){job,
+                           peer,
+                           peer->name,
+                           .stream = job->rig->stream,
+                           .step = job->units,
+                           .unchecked = peer->unchecked};
     return peer->open ? peer->open(trial) : XCOPY_OK;
 }
 
@@ -16,11 +21,14 @@ xcopy_status bench_trial_open(bench_trial *trial, const bench_job *job, bench_ro
 {
     *trial = (bench_trial){job, job->method, route.force ? route.force : job->method->name,
                            route.ctx ? route.ctx : job->rig->ctx, .step = job->units};
-    const bool gpu = bench_job_uses_gpu(job);
-    BENCH_TRY(xcopy_queue_create(
-        trial->ctx,
-        xcopy_queue_params(.device = gpu ? 0 : XCOPY_HOST, .force = route.force, .tag = route.tag),
-        &trial->queue));
+    const int device = bench_job_uses_gpu(job) ? 0 : XCOPY_HOST;
+    xcopy_queue **queue = route.kept ? route.kept : &trial->queue;
+    if (!*queue)
+        BENCH_TRY(xcopy_queue_create(
+            trial->ctx,
+            xcopy_queue_params(.device = device, .force = route.force, .tag = route.tag), queue));
+    trial->queue = *queue;
+    trial->keeps_queue = route.kept != NULL;
     trial->stream = xcopy_queue_stream(trial->queue);
     return job->method->open ? job->method->open(trial) : XCOPY_OK;
 }
@@ -31,7 +39,8 @@ void bench_trial_close(bench_trial *trial)
         trial->method->close(trial);
     else
         free(trial->state);
-    xcopy_queue_release(trial->queue);
+    if (!trial->keeps_queue)
+        xcopy_queue_release(trial->queue);
 }
 
 xcopy_status bench_trial_wait(bench_trial *trial)
@@ -85,7 +94,7 @@ static xcopy_status check_part(bench_trial *trial, bench_part part, double *us)
 {
     const bench_job *job = trial->job;
     BENCH_TRY(time_part(trial, part, 1, us));
-    if (trial->method->unchecked)
+    if (trial->unchecked)
         return XCOPY_OK;
     if (job->collect)
         BENCH_TRY(job->collect(job));

@@ -14,6 +14,8 @@ struct bench_trial {
     xcopy_queue *queue;
     void *stream; /* and a peer's has this one */
     void *state;  /* the method's */
+    bool keeps_queue;
+    bool unchecked; /* its bytes are not verified */
 
     uint64_t step; /* units in each run: fewer than the job's if all would take too long */
     uint64_t next; /* where the next run starts */
@@ -34,6 +36,7 @@ typedef struct bench_route {
     xcopy_context *ctx;
     const char *force;
     const char *tag;
+    xcopy_queue **kept; /* optional: where the queue stays, for later trials on this route */
 } bench_route;
 
 /* Close a trial even if it fails to open. */

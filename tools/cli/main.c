@@ -9,6 +9,7 @@ static const cli_command commands[] = {
     {"check", NULL, "Load the file and start every backend", cli_check},
     {"explain", "OP", "Show where a request would go, and why not elsewhere", cli_explain},
     {"bench", NULL, "Time each workload beside its peers and the flat copy", cli_bench},
+    {"tune", NULL, "Print a plugins.ini measured on this machine", cli_tune},
     {"conform", "BACKEND", "Test a backend, by name or path, or the ini's \"routing\"",
      cli_conform},
     {0},

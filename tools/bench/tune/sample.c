@@ -1,0 +1,154 @@
+/* Random shapes, and the time that each backend takes for one. */
+#include <math.h>
+
+#include "tune.h"
+
+#define MIN_BYTES KIB
+#define MAX_ENTRIES (32 * KIB)
+
+/* A backend that needs longer than this for part of a job may be too slow to finish it. */
+#define PATIENCE_US 150.0
+
+/* A backend this many times slower than another is not worth repeating. */
+#define HOPELESS (1.5 * TUNE_SM_PREMIUM)
+
+/* Each power of two from `low` to `high` is as likely as any other. */
+static uint64_t spread(uint64_t *seed, uint64_t low, uint64_t high)
+{
+    const double share = (double)bench_random(seed, 1 << 20) / (1 << 20);
+    return (uint64_t)((double)low * pow((double)high / (double)low, share));
+}
+
+/* Three of four lengths are round numbers, as they are in programs. */
+static uint64_t length(uint64_t *seed, uint64_t low, uint64_t high)
+{
+    const uint64_t value = spread(seed, low, high);
+    const int spare = 64 - __builtin_clzll(value) - 3;
+    return spare > 0 && bench_random(seed, 4) ? value >> spare << spare : value;
+}
+
+static bench_job some_rows(bench_rig *rig, bench_path path, uint64_t *seed, uint64_t bytes,
+                           tune_point *point)
+{
+    const bool flat = bench_random(seed, 8) == 0;
+    const uint64_t run = flat ? length(seed, bytes, bytes) : length(seed, 1, bytes / 2);
+    const unsigned strided = 1 + (unsigned)bench_random(seed, 3);
+    const bench_rows rows = {run, run * (2 + bench_random(seed, 3))};
+    const bench_job job = bench_job_rows(rig, path, rows, strided, flat ? 1 : bytes / run);
+    point->measures[TUNE_SRC_RUN] = strided & BENCH_PACK ? run : job.bytes;
+    point->measures[TUNE_DST_RUN] = strided & BENCH_UNPACK ? run : job.bytes;
+    return job;
+}
+
+static bench_job some_blocks(bench_rig *rig, bench_path path, uint64_t *seed, uint64_t bytes,
+                             tune_point *point)
+{
+    const uint64_t size = length(seed, xc_max(64, bytes / MAX_ENTRIES), bytes / 2);
+    point->measures[TUNE_SRC_RUN] = point->measures[TUNE_DST_RUN] = size;
+    return bench_job_blocks(rig, path, (bench_blocks){size, bytes / size});
+}
+
+static bench_job some_tiles(bench_rig *rig, bench_path path, uint64_t *seed, uint64_t bytes,
+                            tune_point *point)
+{
+    static const uint32_t pixels[] = {1, 3, 4};
+    bench_tiles tiles = {.pixel = pixels[bench_random(seed, COUNT_OF(pixels))],
+                         .scatter = bench_random(seed, 2)};
+    tiles.side = (uint32_t)length(seed, 8, (uint64_t)sqrt((double)bytes / tiles.pixel));
+    tiles.cell = tiles.side + tiles.side / 4;
+    const uint64_t row = (uint64_t)tiles.side * tiles.pixel;
+    tiles.count = xc_min(xc_max(bytes / (row * tiles.side), 1), MAX_ENTRIES);
+    const bench_job job = bench_job_tiles(rig, path, tiles);
+    point->measures[TUNE_SRC_RUN] = tiles.scatter ? job.bytes : row;
+    point->measures[TUNE_DST_RUN] = tiles.scatter ? row : job.bytes;
+    return job;
+}
+
+bench_job tune_shape(const tuner *t, const tune_group *group, uint64_t *seed, tune_point *point)
+{
+    const uint64_t most = bench_rig_payload(t->rig, group->path.src, group->path.dst) / 4;
+    const uint64_t bytes = spread(seed, MIN_BYTES, most);
+    *point = (tune_point){0};
+    const bench_job job =
+        (group->op == XCOPY_OP_MEMCPY3D ? some_rows
+         : group->op == XCOPY_OP_DMA    ? some_blocks
+                                        : some_tiles)(t->rig, group->path, seed, bytes, point);
+    uint64_t *measures = point->measures;
+    measures[TUNE_RUN] = xc_max(xc_min(measures[TUNE_SRC_RUN], measures[TUNE_DST_RUN]), 1);
+    measures[TUNE_BYTES] = job.bytes;
+    measures[TUNE_COUNT] = job.bytes / measures[TUNE_RUN];
+    return job;
+}
+
+static xcopy_status open_trial(tuner *t, const bench_job *job, size_t backend, bench_trial *trial)
+{
+    const bench_route route = {.force = t->backends[job->op].names[backend],
+                               .kept = &t->queues[job->op][bench_job_uses_gpu(job)][backend]};
+    BENCH_TRY(bench_trial_open(trial, job, route));
+    trial->unchecked = true;
+    return XCOPY_OK;
+}
+
+/* A first estimate: from a small part, and if that shows a backend has a chance, from the whole. */
+static xcopy_status scout(bench_trial *trial, double best_us, double *us)
+{
+    const uint64_t units = trial->job->units;
+    BENCH_TRY(bench_trial_check(trial, PATIENCE_US));
+    *us = trial->us * (double)units / (double)trial->step;
+    if (trial->step < units && (best_us == 0 || *us < 2 * HOPELESS * best_us)) {
+        BENCH_TRY(bench_trial_check(trial, 0));
+        *us = trial->us;
+    }
+    return XCOPY_OK;
+}
+
+/* Repeats the trials that have a chance. They move to the front, and `backends` with them. */
+static xcopy_status run_off(bench_trial *trials, size_t *backends, size_t count,
+                            bench_effort effort, tune_point *point)
+{
+    for (unsigned pass = 0; pass < 2; pass++) {
+        const double limit = tune_best(point) * (pass ? 1.3 : 2 * HOPELESS);
+        size_t close = 0;
+        for (size_t i = 0; i < count; i++) {
+            if (point->cost[backends[i]] > limit + (pass ? 0 : PATIENCE_US))
+                continue;
+            const bench_trial trial = trials[i];
+            const size_t backend = backends[i];
+            trials[i] = trials[close];
+            backends[i] = backends[close];
+            trials[close] = trial;
+            backends[close++] = backend;
+        }
+        if (pass && close < 2)
+            break;
+        BENCH_TRY(bench_trials_time(trials, close, pass ? effort : (bench_effort){1, 3, 100}));
+        for (size_t i = 0; i < close; i++)
+            point->cost[backends[i]] = pass ? trials[i].us : trials[i].samples[0];
+    }
+    return XCOPY_OK;
+}
+
+xcopy_status tune_time(tuner *t, const bench_job *job, bench_effort effort, tune_point *point)
+{
+    bench_trial trials[XCOPY_MAX_BACKENDS];
+    size_t backends[XCOPY_MAX_BACKENDS], count = 0;
+    xcopy_status status = job->status;
+    for (size_t i = 0; status == XCOPY_OK && i < t->backends[job->op].count; i++) {
+        status = open_trial(t, job, i, &trials[count]);
+        if (status == XCOPY_OK)
+            status = scout(&trials[count], tune_best(point), &point->cost[i]);
+        if (status == XCOPY_OK)
+            backends[count++] = i;
+        else
+            bench_trial_close(&trials[count]);
+        if (bench_declined(status)) {
+            point->cost[i] = 0;
+            status = XCOPY_OK;
+        }
+    }
+    if (status == XCOPY_OK && count > 1)
+        status = run_off(trials, backends, count, effort, point);
+    while (count)
+        bench_trial_close(&trials[--count]);
+    return status;
+}

@@ -1,0 +1,186 @@
+/* xcopy tune: shares the time out among operations and paths. */
+#include "tune.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include "cli/cli.h"
+
+/* Every group gets this many shapes. One with a single backend gets no more. */
+#define MIN_POINTS 8
+
+/* The core's reader is built into the command, and wants this of the core's errors. */
+void xc_message_prefix(const char *format, ...)
+{
+    char words[XC_MESSAGE_MAX], message[XC_MESSAGE_MAX];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(words, sizeof words, format, args);
+    va_end(args);
+    snprintf(message, sizeof message, "%s", xcopy_error_message());
+    xcopy_error_set(XCOPY_ERR_CONFIG, "%s%s", words, message);
+}
+
+static void add_backend(tune_backends *list, const xcopy_backend_info *info)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->names[i] == info->name)
+            return;
+    const char *file = strrchr(info->path, '/');
+    list->use_sms[list->count] = file && (strstr(file, "kernel") || strstr(file, "gpudirect"));
+    list->names[list->count++] = info->name;
+}
+
+/* Adds the backend of that name, or with none, all that have the operation. */
+static void add_backends(tuner *t, xcopy_op op, const xc_word *name)
+{
+    for (size_t i = 0; i < xcopy_backend_count(t->rig->ctx); i++) {
+        xcopy_backend_info info = {sizeof info};
+        if (xcopy_backend_query(t->rig->ctx, i, &info) == XCOPY_OK &&
+            (name ? xc_word_is(*name, info.name) : info.ops & 1u << op))
+            add_backend(&t->backends[op], &info);
+    }
+}
+
+/* The operation's own list keeps its order, and the backends that it lacks follow. */
+static void list_backends(tuner *t, xcopy_op op)
+{
+    for (const xc_section *section = t->ini.sections; section; section = section->next) {
+        const xc_key *key = section->type == (int)op ? xc_section_key(section, "backends") : NULL;
+        xc_word name;
+        for (const char *list = key ? key->value : ""; xc_word_next(&list, &name);)
+            add_backends(t, op, &name);
+    }
+    add_backends(t, op, NULL);
+}
+
+xcopy_status tune_open(tuner *t, bench_rig *rig, tune_goal goal)
+{
+    const bench_path paths[] = {BENCH_CPU, BENCH_D2D, BENCH_H2D, BENCH_D2H, BENCH_UP, BENCH_DOWN};
+    *t = (tuner){.rig = rig, .goal = goal};
+    BENCH_TRY(xc_ini_read_file(&t->ini, xcopy_config_path(rig->ctx)));
+    for (xcopy_op op = 0; op <= XCOPY_OP_GATHER_SCATTER; op++) {
+        list_backends(t, op);
+        if (op == XCOPY_OP_ARRAY_MAP || !t->backends[op].count)
+            continue;
+        for (size_t i = 0; i < (rig->gpu ? COUNT_OF(paths) : 1); i++) {
+            tune_point *points = bench_alloc(TUNE_MAX_POINTS, sizeof *points);
+            if (!points)
+                return XCOPY_ERR_NO_MEMORY;
+            t->groups[t->group_count++] = (tune_group){op, paths[i], points};
+        }
+    }
+    return XCOPY_OK;
+}
+
+void tune_close(tuner *t)
+{
+    for (size_t op = 0; op < COUNT_OF(t->queues); op++)
+        for (size_t i = 0; i < (size_t)2 * XCOPY_MAX_BACKENDS; i++)
+            xcopy_queue_release(t->queues[op][i % 2][i / 2]);
+    for (size_t i = 0; i < t->group_count; i++)
+        free(t->groups[i].points);
+    xc_ini_free(&t->ini);
+}
+
+/* Whether more shapes could change the group's rules. */
+static bool wants_points(const tune_group *group)
+{
+    if (group->count < MIN_POINTS)
+        return true;
+    for (size_t i = 0; i < group->count && group->count < TUNE_MAX_POINTS; i++) {
+        unsigned serving = 0;
+        for (size_t backend = 0; backend < XCOPY_MAX_BACKENDS; backend++)
+            serving += group->points[i].cost[backend] > 0;
+        if (serving > 1)
+            return true;
+    }
+    return false;
+}
+
+static xcopy_status add_point(tuner *t, tune_group *group, uint64_t *seed)
+{
+    tune_point *point = &group->points[group->count];
+    bench_job job = tune_shape(t, group, seed, point);
+    const xcopy_status status = tune_time(t, &job, (bench_effort){4, 15, 250}, point);
+    bench_job_free(&job);
+    const tune_backends *backends = &t->backends[group->op];
+    for (size_t i = 0; t->goal == TUNE_FOR_SMS && i < backends->count; i++)
+        point->cost[i] *= backends->use_sms[i] ? TUNE_SM_PREMIUM : 1;
+    group->count += status == XCOPY_OK;
+    return status;
+}
+
+/* Groups take turns, so each gets about as many shapes however soon the time runs out. */
+xcopy_status tune_run(tuner *t, double seconds)
+{
+    const double start = bench_now_us();
+    uint64_t seed = 1;
+    for (bool more = true; more;) {
+        const double spent = (bench_now_us() - start) / 1e6;
+        more = false;
+        for (tune_group *group = t->groups; group < t->groups + t->group_count; group++) {
+            if (!wants_points(group) || (spent >= seconds && group->count >= MIN_POINTS))
+                continue;
+            BENCH_TRY(add_point(t, group, &seed));
+            more = true;
+        }
+        cli_progress((uint64_t)(1e3 * (spent < seconds ? spent : seconds)),
+                     (uint64_t)(1e3 * seconds), "timing the backends on random shapes");
+    }
+    for (tune_group *group = t->groups; group < t->groups + t->group_count; group++)
+        group->rules = tune_fit(group->points, group->count);
+    cli_progress_clear();
+    return XCOPY_OK;
+}
+
+static xcopy_status tune_on_rig(bench_rig *rig, tune_goal goal, double seconds, char **text)
+{
+    tuner t;
+    xcopy_status status = tune_open(&t, rig, goal);
+    if (status == XCOPY_OK)
+        status = tune_run(&t, seconds);
+    if (status == XCOPY_OK)
+        status = tune_write(&t, text);
+    tune_close(&t);
+    return status;
+}
+
+int cli_tune(cli_call *call)
+{
+    int goal = TUNE_FOR_SPEED;
+    uint64_t seconds = TUNE_SECONDS;
+    bool quick = false;
+    cli_parse(call, (const cli_option[]){
+                        {"for", CLI_CHOICE, &goal, "speed,sms",
+                         "the fastest routes, or ones that leave the SMs free"},
+                        {"seconds", CLI_COUNT, &seconds, "N", "how long to measure; default 12"},
+                        {"quick", CLI_FLAG, &quick, NULL, "small shapes only, for one second"},
+                        {0},
+                    });
+    if (seconds < 1 || seconds > 3600)
+        cli_usage(call, "--seconds must be from 1 to 3600");
+    xcopy_context *ctx = cli_open(call);
+    if (!ctx)
+        return CLI_FAILED;
+
+    bench_rig rig;
+    char *text = NULL;
+    int result = CLI_OK;
+    if (bench_rig_open(&rig, ctx, quick) != XCOPY_OK ||
+        tune_on_rig(&rig, (tune_goal)goal, quick ? 1 : (double)seconds, &text) != XCOPY_OK) {
+        result = cli_fail(call, "%s", xcopy_error_message());
+    } else if (call->json) {
+        cli_json json = {stdout};
+        cli_json_object(&json, NULL);
+        cli_json_text(&json, "gpu", rig.gpu ? rig.device.name : NULL);
+        cli_json_text(&json, "config", text);
+        cli_json_end(&json);
+    } else {
+        fputs(text, stdout);
+    }
+    free(text);
+    bench_rig_close(&rig);
+    xcopy_close(ctx);
+    return result;
+}

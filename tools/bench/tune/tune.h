@@ -1,0 +1,62 @@
+/* Measures every backend on seeded random shapes, and writes a plugins.ini from the results. */
+#ifndef XCOPY_BENCH_TUNE_H
+#define XCOPY_BENCH_TUNE_H
+
+#include <stdio.h>
+
+#include "config/reader.h"
+#include "fit.h"
+#include "trial.h"
+
+#define TUNE_SECONDS 12
+
+typedef enum tune_goal {
+    TUNE_FOR_SPEED,
+    TUNE_FOR_SMS, /* a kernel must be TUNE_SM_PREMIUM times as fast to be chosen */
+} tune_goal;
+#define TUNE_SM_PREMIUM 3
+
+/* The backends of an operation, in the order in which they are tried without a rule. */
+typedef struct tune_backends {
+    const char *names[XCOPY_MAX_BACKENDS];
+    bool use_sms[XCOPY_MAX_BACKENDS];
+    size_t count;
+} tune_backends;
+
+/* One operation on one path. */
+typedef struct tune_group {
+    xcopy_op op;
+    bench_path path;
+    tune_point *points;
+    size_t count;
+    tune_rules rules;
+} tune_group;
+
+typedef struct tuner {
+    bench_rig *rig;
+    tune_goal goal;
+    xc_ini ini; /* the file in force */
+    tune_backends backends[XCOPY_OP_GATHER_SCATTER + 1];
+    /* Forced to each backend, by operation, for the host and for the GPU; made on first use. */
+    xcopy_queue *queues[XCOPY_OP_GATHER_SCATTER + 1][2][XCOPY_MAX_BACKENDS];
+    tune_group groups[18];
+    size_t group_count;
+} tuner;
+
+/* Close it even if it fails to open. */
+xcopy_status tune_open(tuner *t, bench_rig *rig, tune_goal goal);
+void tune_close(tuner *t);
+
+/* Measures for about so long, and fits each group's rules. */
+xcopy_status tune_run(tuner *t, double seconds);
+
+/* The text of the tuned file, to be freed. */
+xcopy_status tune_write(const tuner *t, char **text);
+
+/* The next shape of a seeded sequence, and what rules see of it. */
+bench_job tune_shape(const tuner *t, const tune_group *group, uint64_t *seed, tune_point *point);
+
+/* Sets the point's costs to each backend's time for the job. */
+xcopy_status tune_time(tuner *t, const bench_job *job, bench_effort effort, tune_point *point);
+
+#endif
