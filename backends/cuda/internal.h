@@ -34,6 +34,8 @@ typedef struct xc_queue {
     CUcontext context; /* NULL for a default stream */
     int device;
     bool owned;
+    bool pooled; /* the core keeps it for `context`, and may do so past that context's end */
+    const struct xc_block *witness; /* if the application may destroy `context`: memory in it */
     _Atomic(struct xc_word *) word;
     atomic_bool word_captured;
 } xc_queue;
@@ -192,6 +194,8 @@ void xc_event_destroy(void *state, void *event);
 /* status.c */
 
 xcopy_status xc_status_word(void *state, xcopy_visit *visit, uint64_t **word);
+/* Finds a block that lasts exactly as long as the queue's context. */
+xcopy_status xc_status_witness(const xc_cuda *cuda, xc_queue *queue);
 /* Gives the queue's word up, once nothing can write it. The queue's context is current. */
 void xc_status_release(xc_queue *queue);
 

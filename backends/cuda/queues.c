@@ -12,10 +12,29 @@ static xcopy_status create_stream(const xc_cuda *cuda, xc_queue *queue)
     if (status)
         return status;
     status = XC_CU(cuda->fail, CtxGetDevice, &queue->device);
+    if (!status && queue->context != xc_context_running(queue->device))
+        status = xc_status_witness(cuda, queue);
     if (!status)
         status = XC_CU(cuda->fail, StreamCreate, &queue->stream, CU_STREAM_NON_BLOCKING);
     xc_scope_leave(&scope);
     queue->owned = true;
+    return status;
+}
+
+static bool has_outlived_context(const xc_queue *queue)
+{
+    return queue->witness && !xc_block_alive(queue->witness);
+}
+
+/* The core picked a pooled queue by its context's address, which a new context now has. */
+static xcopy_status revive(const xc_cuda *cuda, xc_queue *queue)
+{
+    if (!queue->pooled)
+        return cuda->fail(XCOPY_ERR_INVALID, "the queue's CUDA context has been destroyed");
+    xc_queue fresh = {.context = queue->context, .pooled = true};
+    const xcopy_status status = create_stream(cuda, &fresh);
+    if (!status)
+        *queue = fresh;
     return status;
 }
 
@@ -41,6 +60,7 @@ xcopy_status xc_queue_create(void *state, const xcopy_queue_params *params, void
         return xc_out_of_memory(cuda);
     made->device = params->device;
     made->context = context;
+    made->pooled = context != NULL;
     const xcopy_status status =
         wrap ? wrap_stream(cuda, made, params->stream) : create_stream(cuda, made);
     if (status) {
@@ -57,7 +77,8 @@ void xc_queue_destroy(void *state, void *queue)
     (void)state;
     xc_queue *old = queue;
     xc_scope scope;
-    if (old->context && (old->owned || old->word) && xc_scope_reenter(old->context, &scope)) {
+    if (old->context && (old->owned || old->word) && !has_outlived_context(old) &&
+        xc_scope_reenter(old->context, &scope)) {
         xc_status_release(old);
         if (old->owned)
             xc_cu.StreamDestroy(old->stream);
@@ -107,16 +128,19 @@ static void pop(xcopy_visit *visit)
 xcopy_status xc_queue_enter(void *state, xcopy_visit *visit, const xcopy_place *near, bool insist)
 {
     const xc_cuda *cuda = state;
-    const xc_queue *queue = visit->queue;
+    xc_queue *queue = visit->queue;
     xcopy_lane *lane = &visit->lane;
     if (xc_forked)
         return xc_process_refuse_child(cuda);
+    xcopy_status status = has_outlived_context(queue) ? revive(cuda, queue) : XCOPY_OK;
+    if (status)
+        return status;
 
     lane->stream = queue->stream;
     lane->context = queue->context;
     lane->device = queue->device;
     CUcontext current;
-    xcopy_status status = current_context(cuda, &current);
+    status = current_context(cuda, &current);
     if (!status && !queue->context)
         status = resolve(cuda, queue, current, near, insist, lane);
     if (!status && lane->context != current) {

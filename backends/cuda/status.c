@@ -24,24 +24,24 @@ typedef struct page {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static page *pages;
 
-static xc_word *find_free(CUcontext context)
+static int first_free(const page *p)
 {
-    for (page *p = pages; p; p = p->next) {
-        if (p->block.context != context)
-            continue;
-        if (!xc_block_alive(&p->block)) {
-            p->block.context = NULL;
-            continue;
-        }
-        for (int i = 0; i < PAGE_WORDS; i++)
-            if (!p->words[i].taken)
-                return &p->words[i];
-    }
-    return NULL;
+    int i = 0;
+    while (i < PAGE_WORDS && p->words[i].taken)
+        i++;
+    return i;
 }
 
-static xcopy_status add_page(const xc_cuda *cuda, CUcontext context, int device, xc_word **word)
+/* Finds or adds a page of the context that has a free word. */
+static xcopy_status find_page(const xc_cuda *cuda, CUcontext context, int device, page **found)
 {
+    for (page *p = pages; p; p = p->next) {
+        if (p->block.context == context && xc_block_alive(&p->block) &&
+            first_free(p) < PAGE_WORDS) {
+            *found = p;
+            return XCOPY_OK;
+        }
+    }
     page *p = calloc(1, sizeof *p);
     if (!p)
         return xc_out_of_memory(cuda);
@@ -54,9 +54,19 @@ static xcopy_status add_page(const xc_cuda *cuda, CUcontext context, int device,
     for (int i = 0; i < PAGE_WORDS; i++)
         p->words[i].at = (uint64_t *)p->block.pinned + i;
     p->next = pages;
-    pages = p;
-    *word = &p->words[0];
+    *found = pages = p;
     return XCOPY_OK;
+}
+
+xcopy_status xc_status_witness(const xc_cuda *cuda, xc_queue *queue)
+{
+    page *p;
+    pthread_mutex_lock(&lock);
+    const xcopy_status status = find_page(cuda, queue->context, queue->device, &p);
+    pthread_mutex_unlock(&lock);
+    if (!status)
+        queue->witness = &p->block;
+    return status;
 }
 
 static xcopy_status assign(const xc_cuda *cuda, xc_queue *queue, int device)
@@ -64,11 +74,12 @@ static xcopy_status assign(const xc_cuda *cuda, xc_queue *queue, int device)
     /* A default stream's queue visits many contexts, so its word goes in one that stays. */
     CUcontext context = queue->context;
     xcopy_status status = context ? XCOPY_OK : xc_context_primary(cuda, device, &context);
+    page *p;
+    if (!status)
+        status = find_page(cuda, context, device, &p);
     if (status)
         return status;
-    xc_word *word = find_free(context);
-    if (!word && (status = add_page(cuda, context, device, &word)))
-        return status;
+    xc_word *word = &p->words[first_free(p)];
     word->taken = true;
     *word->at = 0;
     queue->word = word;
