@@ -1,0 +1,170 @@
+/* Hands legal boxes to the driver, one at a time or in batches. */
+#include <stdlib.h>
+
+#include "ce.h"
+
+enum {
+    FEWEST_BATCHED = 4,
+    BATCH = 512, /* copies in a call: the engines start on one batch while the next is built */
+};
+
+typedef struct xc_batch {
+    size_t count;
+    CUdeviceptr dsts[BATCH], srcs[BATCH];
+    size_t sizes[BATCH];
+    size_t op_count;
+    CUDA_MEMCPY3D_BATCH_OP ops[BATCH];
+} xc_batch;
+
+xc_end xc_end_of(const xc_job *job, const xcopy_place *place)
+{
+    static const CUmemorytype types[] = {
+        [XCOPY_KIND_HOST] = CU_MEMORYTYPE_HOST,
+        [XCOPY_KIND_PINNED] = CU_MEMORYTYPE_HOST,
+        [XCOPY_KIND_DEVICE] = CU_MEMORYTYPE_DEVICE,
+        [XCOPY_KIND_ARRAY] = CU_MEMORYTYPE_ARRAY,
+    };
+    const bool managed = place->flags & XCOPY_PLACE_MANAGED;
+    const bool owned = place->context && !managed && types[place->kind] != CU_MEMORYTYPE_HOST;
+    return (xc_end){
+        .type = managed ? CU_MEMORYTYPE_UNIFIED : types[place->kind],
+        .context = owned ? place->context : job->lane->context,
+        /* Pageable memory may have pinned islands that no lookup has seen. */
+        .seams = place->flags & XCOPY_PLACE_SEAM || place->kind == XCOPY_KIND_HOST,
+    };
+}
+
+static bool crosses_contexts(const xc_copier *copier)
+{
+    const void *own = copier->job->lane->context;
+    return copier->src.context != own || copier->dst.context != own;
+}
+
+/* Within a GPU the driver runs a batch no faster than a loop. */
+static bool batch_wins(const xc_copier *copier)
+{
+    const xcopy_lane *lane = copier->job->lane;
+    return xc_driver_has_batch() && !lane->capturing && lane->stream != CU_STREAM_LEGACY &&
+           !copier->src.seams && !copier->dst.seams && !crosses_contexts(copier) &&
+           (copier->src.type == CU_MEMORYTYPE_HOST) != (copier->dst.type == CU_MEMORYTYPE_HOST) &&
+           copier->src.type != CU_MEMORYTYPE_UNIFIED && copier->dst.type != CU_MEMORYTYPE_UNIFIED;
+}
+
+xcopy_status xc_copier_open(xc_job *job, const xcopy_request *request, uint64_t expected,
+                            xc_copier *copier)
+{
+    *copier = (xc_copier){job, xc_end_of(job, &request->src), xc_end_of(job, &request->dst)};
+    if (expected < FEWEST_BATCHED || !batch_wins(copier))
+        return XCOPY_OK;
+    copier->batch = malloc(sizeof *copier->batch);
+    if (!copier->batch)
+        return job->host->fail(XCOPY_ERR_NO_MEMORY, "no memory for a batch of copies");
+    copier->batch->count = copier->batch->op_count = 0;
+    return XCOPY_OK;
+}
+
+static xcopy_status flush(const xc_copier *copier)
+{
+    xc_batch *batch = copier->batch;
+    const xc_job *job = copier->job;
+    xcopy_status status = XCOPY_OK;
+    if (batch->count)
+        status = xc_driver_check(
+            job->host->fail,
+            xc_driver_batch(batch->dsts, batch->srcs, batch->sizes, batch->count,
+                            CU_MEMCPY_FLAG_PREFER_OVERLAP_WITH_COMPUTE, job->lane->stream),
+            "cuMemcpyBatchAsync");
+    if (!status && batch->op_count)
+        status = xc_driver_check(job->host->fail,
+                                 xc_driver_batch_3d(batch->ops, batch->op_count, job->lane->stream),
+                                 "cuMemcpy3DBatchAsync");
+    batch->count = batch->op_count = 0;
+    return status;
+}
+
+xcopy_status xc_copier_close(xc_copier *copier, xcopy_status status)
+{
+    if (!copier->batch)
+        return status;
+    if (!status)
+        status = flush(copier);
+    free(copier->batch);
+    return status;
+}
+
+/* The pitches of an axis of extent 1 mean nothing to xcopy, but the driver checks them. */
+static size_t pitch_of(const xcopy_box *box, const xcopy_box_side *side)
+{
+    return box->height == 1 && box->depth == 1 ? box->width : side->row_pitch;
+}
+
+static size_t rows_of(const xcopy_box *box, const xcopy_box_side *side)
+{
+    return box->depth == 1 || side->array ? box->height : side->slice_pitch / side->row_pitch;
+}
+
+static CUarray array_of(const xcopy_box_side *side)
+{
+    return side->array ? side->array->level[side->level].native : NULL;
+}
+
+/* CUDA_MEMCPY3D and CUDA_MEMCPY3D_PEER have these fields in common. */
+#define SIDE_FIELDS(side)                                                                          \
+    .side##MemoryType = copier->side.type, .side##Host = box->side.ptr,                            \
+    .side##Device = (CUdeviceptr)box->side.ptr, .side##Array = array_of(&box->side),               \
+    .side##XInBytes = box->side.array ? box->side.x : 0,                                           \
+    .side##Y = box->side.array ? box->side.y : 0, .side##Z = box->side.array ? box->side.z : 0,    \
+    .side##Pitch = pitch_of(box, &box->side), .side##Height = rows_of(box, &box->side)
+#define BOX_FIELDS                                                                                 \
+    SIDE_FIELDS(src), SIDE_FIELDS(dst), .WidthInBytes = box->width, .Height = box->height,         \
+                                        .Depth = box->depth
+
+static xcopy_status submit_pitched(const xc_copier *copier, const xcopy_box *box)
+{
+    const xc_job *job = copier->job;
+    /* The peer call cannot be captured; linear memory names its own context by its address. */
+    if (!crosses_contexts(copier) || job->lane->capturing)
+        return XC_CU(job->host->fail, Memcpy3DAsync, &(CUDA_MEMCPY3D){BOX_FIELDS},
+                     job->lane->stream);
+    const CUDA_MEMCPY3D_PEER copy = {BOX_FIELDS, .srcContext = copier->src.context,
+                                     .dstContext = copier->dst.context};
+    return XC_CU(job->host->fail, Memcpy3DPeerAsync, &copy, job->lane->stream);
+}
+
+static CUmemcpy3DOperand operand_of(const xcopy_box *box, const xcopy_box_side *side)
+{
+    return (CUmemcpy3DOperand){
+        CU_MEMCPY_OPERAND_TYPE_POINTER,
+        .op.ptr = {(CUdeviceptr)side->ptr, pitch_of(box, side), rows_of(box, side)}};
+}
+
+static xcopy_status defer(const xc_copier *copier, const xcopy_box *box, bool flat)
+{
+    xc_batch *batch = copier->batch;
+    if (flat) {
+        batch->dsts[batch->count] = (CUdeviceptr)box->dst.ptr;
+        batch->srcs[batch->count] = (CUdeviceptr)box->src.ptr;
+        batch->sizes[batch->count++] = box->width;
+    } else {
+        batch->ops[batch->op_count++] = (CUDA_MEMCPY3D_BATCH_OP){
+            .src = operand_of(box, &box->src),
+            .dst = operand_of(box, &box->dst),
+            .extent = {box->width, box->height, box->depth},
+            .srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM,
+        };
+    }
+    return batch->count + batch->op_count == BATCH ? flush(copier) : XCOPY_OK;
+}
+
+xcopy_status xc_copier_submit(xc_copier *copier, const xcopy_box *box)
+{
+    const bool linear = !box->src.array && !box->dst.array;
+    const bool flat = linear && box->height == 1 && box->depth == 1;
+    if (copier->batch && linear)
+        return defer(copier, box, flat);
+    if (!flat)
+        return submit_pitched(copier, box);
+    const xc_job *job = copier->job;
+    return XC_CU(job->host->fail, MemcpyAsync, (CUdeviceptr)box->dst.ptr, (CUdeviceptr)box->src.ptr,
+                 box->width, job->lane->stream);
+}
