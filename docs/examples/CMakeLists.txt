@@ -1,0 +1,12 @@
+# Each example checks its own result, so each is also a test (see tests/examples).
+add_executable(heat heat/heat.c)
+add_executable(kv_swap kv_swap.c)
+add_executable(nv12_tiles nv12_tiles.c)
+add_executable(sparse_window sparse_window.c)
+foreach(example heat kv_swap nv12_tiles sparse_window)
+  target_link_libraries(${example} PRIVATE xcopy::core)
+endforeach()
+if(XCOPY_HAVE_CUDA)
+  target_compile_definitions(heat PRIVATE XCOPY_HAVE_CUDA)
+  xcopy_add_runtime_source(heat heat/stencil.cu)
+endif()

@@ -58,3 +58,22 @@ function(xcopy_embed_kernels target symbol source)
   set_source_files_properties(${stem}.c PROPERTIES OBJECT_DEPENDS ${stem}.fatbin)
   target_sources(${target} PRIVATE ${stem}.c ${stem}.fatbin)
 endfunction()
+
+# Compiles SOURCE into TARGET with the CUDA runtime, as an application would. Not for backends.
+function(xcopy_add_runtime_source target source)
+  cmake_path(ABSOLUTE_PATH source)
+  cmake_path(GET source STEM name)
+  set(object ${CMAKE_CURRENT_BINARY_DIR}/${target}-${name}.o)
+  add_custom_command(OUTPUT ${object}
+    COMMAND ${XCOPY_NVCC} ${XCOPY_NVCC_FLAGS} ${ARGN} -Xcompiler=-fPIC,-fvisibility=hidden
+      -MD -MF ${object}.d -c -o ${object} ${source}
+    DEPENDS ${source}
+    DEPFILE ${object}.d
+    VERBATIM)
+  find_library(XCOPY_CUDART_LIBRARY cudart_static REQUIRED
+    HINTS ${XCOPY_CUDA_ROOT}/lib64 ${XCOPY_CUDA_ROOT}/lib)
+  target_sources(${target} PRIVATE ${object})
+  target_link_libraries(${target}
+    PRIVATE ${XCOPY_CUDART_LIBRARY} stdc++ rt Threads::Threads ${CMAKE_DL_LIBS})
+  set_target_properties(${target} PROPERTIES LINKER_LANGUAGE C)
+endfunction()
