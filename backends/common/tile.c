@@ -5,9 +5,11 @@ static int64_t clamp(int64_t value, int64_t low, int64_t high)
     return value < low ? low : value > high ? high : value;
 }
 
-static xc_tile_axis axis_cut(int64_t origin, uint32_t length, uint32_t extent,
-                             xcopy_padding padding)
+static inline xc_tile_axis axis_cut(int64_t origin, uint32_t length, uint32_t extent,
+                                    xcopy_padding padding)
 {
+    if (origin >= 0 && origin <= (int64_t)extent - length)
+        return (xc_tile_axis){origin, length, extent, .inside = length, .first = (uint32_t)origin};
     origin = xcopy_border_origin(origin, length, extent, padding);
     const int64_t first = clamp(origin, 0, extent);
     return (xc_tile_axis){

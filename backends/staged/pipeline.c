@@ -112,7 +112,7 @@ static void plan(pipeline *p)
     uint64_t threads = xc_host_useful_threads(engine, cost);
     if (!xc_host_reaches(&request->src) && !xc_host_reaches(&request->dst))
         threads = xc_min(threads, RELAY_THREADS);
-    threads = xc_min(threads, xc_max(limit / (2 * xc_min(p->staged->chunk, SHARED_CHUNK)), 1));
+    threads = xc_max(xc_min(threads, limit / (2 * xc_min(p->staged->chunk, SHARED_CHUNK))), 1);
 
     const uint64_t chunks = xc_min(threads * CHUNKS_PER_THREAD, xc_max(cost / CHUNK_COST, 1));
     const uint64_t wanted = xc_round_up(xc_staged_footprint(request) / chunks, XC_STAGED_MIN_CHUNK);

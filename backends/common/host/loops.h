@@ -124,10 +124,12 @@ SPECIALISED void walk(xc_rows rows, const xc_offsets *list, method how, size_t s
     size_t i = 0;
     if (rows.cache & XC_CACHE_PREFETCH) {
         const size_t ahead = 1 + PREFETCH_LINES / (2 + width / LINE);
-        for (; i + ahead < rows.count; i++) {
-            prefetch_row(dst_row(&rows, list, i + ahead), src_row(&rows, list, i + ahead), width,
-                         how);
+        for (size_t next = 1; next < rows.count; next++) {
+            prefetch_row(dst_row(&rows, list, next), src_row(&rows, list, next), width, how);
+            if (next < ahead)
+                continue;
             move_row(dst_row(&rows, list, i), src_row(&rows, list, i), width, how, size);
+            i++;
         }
     }
     for (; how < LINES && i + 4 <= rows.count; i += 4) {

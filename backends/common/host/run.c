@@ -158,7 +158,7 @@ static void run_split(const xc_host_engine *engine, job *j, uint64_t cost)
     const xcopy_request *request = j->request;
     const uint32_t threads = xc_host_useful_threads(engine, cost);
     const uint64_t share = xc_min(xc_max(cost / threads / 8, TASK_COST), TASK_COST_MAX);
-    const uint64_t limit = request->bytes / xc_divide_up(cost, share);
+    const uint64_t limit = xc_divide_up(request->bytes, xc_max(cost / share, 1));
 
     if (request->op == XCOPY_OP_MEMCPY3D) {
         xc_chunks walkers[XC_MAX_THREADS];

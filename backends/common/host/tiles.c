@@ -115,6 +115,19 @@ static void gather_padded(const xc_copier *copier, const xcopy_tile_work *work, 
     }
 }
 
+/* The usual tile: in linear memory, and with no border. */
+static void copy_inside(const xc_copier *copier, const xcopy_tile_work *work, const xc_tile *tile)
+{
+    const ptrdiff_t tile_pitch = (ptrdiff_t)work->row_pitch;
+    const ptrdiff_t image_pitch = (ptrdiff_t)tile->image->row_pitch;
+    const size_t pixel = work->pixel_size, width = tile->x.length * pixel, height = tile->y.length;
+    uint8_t *image = tile->image->ptr + tile->y.first * image_pitch + tile->x.first * pixel;
+    if (work->scatter)
+        xc_host_copy_rows(copier, image, image_pitch, tile->ptr, tile_pitch, width, height);
+    else
+        xc_host_copy_rows(copier, tile->ptr, tile_pitch, image, image_pitch, width, height);
+}
+
 void xc_host_copy_tiles(const xc_copier *copier, const xcopy_tile_work *work, const xc_part *part,
                         uint64_t *fault)
 {
@@ -127,7 +140,10 @@ void xc_host_copy_tiles(const xc_copier *copier, const xcopy_tile_work *work, co
         if (!whole)
             xc_tile_crop(work, &tile, (uint32_t)part->x, (uint32_t)part->y, (uint32_t)part->width,
                          (uint32_t)part->height);
-        if (!work->scatter && !xc_tile_is_inside(&tile))
+        const bool inside = xc_tile_is_inside(&tile);
+        if (inside && !tile.image->array)
+            copy_inside(copier, work, &tile);
+        else if (!inside && !work->scatter)
             gather_padded(copier, work, &tile);
         else if (xc_tile_interior(work, &tile, &box))
             xc_host_copy_box(copier, &box);
