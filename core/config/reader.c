@@ -16,7 +16,6 @@
 #include "source.h"
 
 #define BLANKS " \t\f\v"
-#define BOM "\xef\xbb\xbf"
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-.+"
 #define SECTION_TYPES XC_OP_NAMES ", backend, rule, core"
 
@@ -189,11 +188,32 @@ static xcopy_status read_key(reader *r, char *line)
     return XCOPY_OK;
 }
 
+/* Undoes what editors and web pages slip in. Straight quotes protect a path that really has it. */
+static void drop_typography(char *line)
+{
+    static const char *const plain[][2] = {
+        {u8"\ufeff", ""},  {u8"\u200b", ""},   {u8"\u00a0", " "},
+        {u8"\u202f", " "}, {u8"\u201c", "\""}, {u8"\u201d", "\""},
+    };
+    const size_t count = sizeof plain / sizeof *plain;
+    const char *in = line;
+    while (*in && *in != '"' && *in != '\'') {
+        size_t i = *in & 0x80 ? 0 : count;
+        while (i < count && strncmp(in, plain[i][0], strlen(plain[i][0])) != 0)
+            i++;
+        if (i == count) {
+            *line++ = *in++;
+        } else {
+            in += strlen(plain[i][0]);
+            line = mempcpy(line, plain[i][1], strlen(plain[i][1]));
+        }
+    }
+    memmove(line, in, strlen(in) + 1);
+}
+
 static xcopy_status read_line(reader *r, char *line)
 {
-    /* Files that were joined have a BOM on any line. */
-    while (strncmp(line, BOM, strlen(BOM)) == 0)
-        line += strlen(BOM);
+    drop_typography(line);
     line = skip_blanks(line);
     if (!*line || is_comment(line))
         return XCOPY_OK;

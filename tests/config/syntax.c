@@ -53,6 +53,10 @@ static void every_spelling_gives_the_same_routing(void **state)
         {" = ", "="},
         {" = ", "\t=\t"},
         {" = ", ": "},
+        {" ", u8"\u00a0"},
+        {"\n", u8"\u200b\n"},
+        {"two, cpu", u8"\u201ctwo, cpu\u201d"},
+        {"65536", u8"64\u202fKiB"},
         {"backends = cpu\n", "backends = cpu"},
         {"backend", "BACKEND"},
         {"two", "Two"},
@@ -148,6 +152,7 @@ static void quotes_and_paths_keep_comment_characters(void **state)
         {"/a#b;c/d.so", "/a#b;c/d.so"},
         {"\"/a ;b #c/d.so \" ; note", "/a ;b #c/d.so "},
         {"/my plugins/it's.so # note", "/my plugins/it's.so"},
+        {u8"'/a\u00a0\u201cb.so'", u8"/a\u00a0\u201cb.so"},
         {"/a=b:c.so", "/a=b:c.so"},
     };
     (void)state;
