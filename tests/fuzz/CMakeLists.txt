@@ -1,0 +1,18 @@
+# The script `run` links these with libFuzzer. Other builds compile them, so that they cannot rot.
+add_library(fuzz-ini-objects OBJECT ini.c)
+add_library(fuzz-request-objects OBJECT request.c draw.c world.c)
+add_library(fuzz-options MODULE options.c)
+target_link_libraries(fuzz-ini-objects PUBLIC xcopy::core)
+target_link_libraries(fuzz-request-objects PUBLIC xcopy::core)
+target_link_libraries(fuzz-options PRIVATE xcopy::backend)
+
+if(XCOPY_SANITIZE MATCHES fuzzer-no-link)
+  set_target_properties(fuzz-options PROPERTIES
+    PREFIX "" OUTPUT_NAME options LIBRARY_OUTPUT_DIRECTORY ${XCOPY_PLUGIN_DIR})
+  foreach(name ini request)
+    add_executable(fuzz-${name})
+    target_link_libraries(fuzz-${name} PRIVATE fuzz-${name}-objects)
+    target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
+    add_dependencies(fuzz-${name} xcopy-cpu fuzz-options)
+  endforeach()
+endif()
