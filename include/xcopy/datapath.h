@@ -71,6 +71,4 @@ XCOPY_API xcopy_status xcopy_datapath_query(const xcopy_datapath *datapath,
 /* As xcopy_buffer_release(). What was enqueued still runs; a kernel may not use it afterwards. */
 XCOPY_API xcopy_status xcopy_datapath_release(xcopy_datapath *datapath, xcopy_queue *queue);
 
-#include <xcopy/engine.h>
-
 #endif

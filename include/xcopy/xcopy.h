@@ -29,6 +29,7 @@
 #include <xcopy/base.h>
 #include <xcopy/buffer.h>
 #include <xcopy/context.h>
+#include <xcopy/datapath.h>
 #include <xcopy/dma.h>
 #include <xcopy/memcpy3d.h>
 #include <xcopy/observe.h>

@@ -22,6 +22,8 @@ target_sources(xcopy-bench PRIVATE gpu.c peers_driver.c peers_kernel.c
   workloads/rows.c workloads/small.c workloads/sparse.c workloads/tiles.c)
 target_link_libraries(xcopy-bench PUBLIC xcopy-driver)
 xcopy_embed_kernels(xcopy-bench bench_kernels kernels.cu)
+target_sources(xcopy-bench PRIVATE workloads/issued.c)
+xcopy_embed_kernels(xcopy-bench bench_issued_kernels workloads/issued.cu)
 
 # The peer that needs the CUDA runtime, loaded by the rows that time it.
 set(object ${CMAKE_CURRENT_BINARY_DIR}/cub.o)

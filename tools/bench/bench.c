@@ -12,6 +12,7 @@ static const struct family {
     {bench_rows_family, true},    {bench_pageable_family, true}, {bench_halo_family, true},
     {bench_array_family, true},   {bench_small_family, true},    {bench_blocks_family, true},
     {bench_overlap_family, true}, {bench_tiles_family, true},    {bench_sparse_family, true},
+    {bench_issued_family, true},
 #endif
     {bench_cpu_family, false},    {bench_tune_family, false},
 };

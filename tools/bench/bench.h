@@ -111,6 +111,7 @@ void bench_blocks_family(bench_run *bench);
 void bench_overlap_family(bench_run *bench);
 void bench_tiles_family(bench_run *bench);
 void bench_sparse_family(bench_run *bench);
+void bench_issued_family(bench_run *bench);
 void bench_cpu_family(bench_run *bench);
 void bench_tune_family(bench_run *bench);
 

@@ -1,0 +1,160 @@
+/* Copies that a running kernel starts, beside a return to the host to start them. */
+#include "gpu.h"
+
+#define BLOCK (4 * KIB)
+#define CHAIN 1024 /* copies in a row, so that the one launch adds next to nothing to each */
+
+extern const unsigned char bench_issued_kernels[];
+
+/* The job's `user`. */
+typedef struct issuer {
+    bool chain; /* one warp makes every copy; else each has a warp of its own */
+    xcopy_context *ctx;
+    xcopy_datapath *datapath;
+    xcopy_handle handle;
+    xcopy_buffer *wanted;
+    CUmodule module;
+    CUfunction issue, ask;
+} issuer;
+
+static xcopy_status issuer_open(issuer *self, const bench_job *job, const char *engine)
+{
+    char ini[256];
+    snprintf(ini, sizeof ini,
+             "[backend cuda]\npath = libxcopy-cuda.so\n"
+             "[backend gpudirect]\npath = libxcopy-gpudirect.so\nengine = %s\n",
+             engine);
+    BENCH_TRY(job->status);
+    BENCH_TRY(xcopy_open(xcopy_open_params(.config_text = ini), &self->ctx));
+    const xcopy_buffer_array arrays[] = {job->dma.dst, job->dma.src};
+    BENCH_TRY(xcopy_datapath_create(self->ctx, xcopy_datapath_params(arrays, .array_count = 2),
+                                    NULL, &self->datapath));
+    BENCH_TRY(xcopy_datapath_handle(self->datapath, XCOPY_HANDLE_VERSION, &self->handle));
+    BENCH_TRY(xcopy_buffer_create(
+        self->ctx, xcopy_buffer_params(.bytes = 2 * sizeof(int), .kind = XCOPY_KIND_PINNED),
+        &self->wanted));
+    BENCH_TRY(BENCH_CU_MAY(ModuleLoadData, &self->module, bench_issued_kernels));
+    BENCH_TRY(BENCH_CU(ModuleGetFunction, &self->issue, self->module, "bench_issue"));
+    return BENCH_CU(ModuleGetFunction, &self->ask, self->module, "bench_ask");
+}
+
+static void issuer_close(issuer *self)
+{
+    xcopy_datapath_release(self->datapath, NULL);
+    xcopy_buffer_release(self->wanted, NULL);
+    if (self->module)
+        xc_cu.ModuleUnload(self->module);
+    xcopy_close(self->ctx);
+}
+
+static xcopy_status launch(const bench_trial *trial, CUfunction kernel, uint64_t blocks,
+                           unsigned threads, void *first, uint64_t last)
+{
+    const void *src = trial->job->dma.src_index.ptr, *dst = trial->job->dma.dst_index.ptr;
+    void *args[] = {first, &src, &dst, &(unsigned){(unsigned)last}};
+    return BENCH_CU(LaunchKernel, kernel, (unsigned)blocks, 1, 1, threads, 1, 1, 0, trial->stream,
+                    args, NULL);
+}
+
+static xcopy_status run_issued(bench_trial *trial, bench_part part)
+{
+    issuer *self = trial->job->user;
+    return launch(trial, self->issue, self->chain ? 1 : xc_divide_up(part.count, 8),
+                  self->chain ? 32 : 256, &self->handle, part.count);
+}
+
+/* The proxy has fallen asleep during the peers' turns. */
+static xcopy_status wake(bench_trial *trial)
+{
+    return run_issued(trial, (bench_part){0, 1});
+}
+
+/* The next kernel follows each copy on the stream, so the host waits only once for each. */
+static xcopy_status run_returning(bench_trial *trial, bench_part part)
+{
+    const bench_job *job = trial->job;
+    const issuer *self = job->user;
+    const int *wanted = xcopy_buffer_ptr(self->wanted);
+    for (uint64_t i = part.first; i < part.first + part.count; i++) {
+        BENCH_TRY(launch(trial, self->ask, 1, 1, (void *)&wanted, i));
+        BENCH_TRY(BENCH_CU(StreamSynchronize, trial->stream));
+        BENCH_TRY(BENCH_CU(MemcpyHtoDAsync, (CUdeviceptr)job->dst + wanted[1] * BLOCK,
+                           job->src + wanted[0] * BLOCK, BLOCK, trial->stream));
+    }
+    return XCOPY_OK;
+}
+
+/* The flat copy of one block, as often as the chain has blocks. */
+static xcopy_status run_bare(bench_trial *trial, bench_part part)
+{
+    for (uint64_t i = 0; i < part.count; i++) {
+        BENCH_TRY(BENCH_CU(MemcpyHtoDAsync, (CUdeviceptr)trial->job->dst, trial->job->src, BLOCK,
+                           trial->stream));
+        BENCH_TRY(BENCH_CU(StreamSynchronize, trial->stream));
+    }
+    return XCOPY_OK;
+}
+
+static const bench_method issued = {"gpudirect", .reset = wake, .run = run_issued, .whole = true};
+static const bench_method returning = {"return to host", .run = run_returning};
+static const bench_method bare = {"flat", .run = run_bare, .unchecked = true};
+
+/* Times xcopy, the peer and the flat copies. `*count` says how many trials are to be closed. */
+static xcopy_status hold(const bench_job *job, bench_trial trials[4], size_t *count)
+{
+    const issuer *self = job->user;
+    const bench_method *methods[] = {&issued, self->chain ? &returning : &bench_batch,
+                                     self->chain ? &bare : &bench_driver_flat, &bench_kernel_flat};
+    BENCH_TRY(bench_job_clear(job));
+    for (size_t i = 0; i < (self->chain ? 3 : 4); i++) {
+        BENCH_TRY(bench_trial_open_peer(&trials[(*count)++], job, methods[i]));
+        BENCH_TRY(bench_trial_check(&trials[i], 0));
+        if (i == 0)
+            BENCH_TRY(bench_job_check_gaps(job));
+    }
+    BENCH_TRY(bench_trials_time(trials, *count, bench_effort_of(job->rig)));
+    return xcopy_datapath_wait(self->datapath, NULL);
+}
+
+static void measure(bench_run *bench, const char *engine, uint64_t blocks, bench_target target)
+{
+    issuer self = {.chain = blocks == 1};
+    const bench_blocks shape = {BLOCK, self.chain ? CHAIN : blocks, .device_lists = true};
+    bench_job job = bench_job_blocks(bench->rig, BENCH_H2D, shape);
+    job.user = &self;
+    bench_trial trials[4] = {0};
+    size_t count = 0;
+    xcopy_status status = issuer_open(&self, &job, engine);
+    if (status == XCOPY_OK)
+        status = hold(&job, trials, &count);
+
+    const double runs = self.chain ? CHAIN : 1;
+    const bench_result result = {.backend = "gpudirect",
+                                 .bytes = blocks * BLOCK,
+                                 .us = trials[0].us / runs,
+                                 .peers = {{trials[1].name, trials[1].us / runs}},
+                                 .flat_us = trials[2].us / runs,
+                                 .kernel_flat_us = trials[3].us,
+                                 .target = target};
+    if (status == XCOPY_OK)
+        bench_report(bench, &result);
+    else
+        bench_fail(bench, status);
+    while (count)
+        bench_trial_close(&trials[--count]);
+    issuer_close(&self);
+    bench_job_free(&job);
+}
+
+void bench_issued_family(bench_run *bench)
+{
+    const uint64_t many = bench->rig->quick ? 4096 : 65536;
+    if (bench_wants(bench, "gpu-issued direct one 4KiB"))
+        measure(bench, "direct", 1, (bench_target){.us = 4});
+    if (bench_wants(bench, "gpu-issued direct many 4KiB"))
+        measure(bench, "direct", many, (bench_target){.of_flat = 0.85});
+    if (bench_wants(bench, "gpu-issued proxy one 4KiB"))
+        measure(bench, "proxy", 1, (bench_target){.us = 11});
+    if (bench_wants(bench, "gpu-issued proxy many 4KiB"))
+        measure(bench, "proxy", many, (bench_target){0});
+}
