@@ -10,3 +10,12 @@ if(XCOPY_HAVE_CUDA)
   target_compile_definitions(heat PRIVATE XCOPY_HAVE_CUDA)
   xcopy_add_runtime_source(heat heat/stencil.cu)
 endif()
+
+# These two need a GPU, and tests/gpudirect runs them.
+if(XCOPY_HAVE_CUDA)
+  add_executable(fetch_rows)
+  xcopy_add_runtime_source(fetch_rows fetch_rows.cu)
+  add_executable(kv_handoff kv_handoff.c)
+  target_link_libraries(fetch_rows PRIVATE xcopy::core)
+  target_link_libraries(kv_handoff PRIVATE xcopy::core)
+endif()

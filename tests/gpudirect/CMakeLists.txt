@@ -10,6 +10,36 @@ add_library(xcopy-gpudirect-rig STATIC rig.c)
 target_link_libraries(xcopy-gpudirect-rig PUBLIC xcopy-test-support xcopy-driver)
 xcopy_embed_kernels(xcopy-gpudirect-rig test_gpudirect_fatbin kernels.cu)
 
-foreach(name copies tiles errors load stall host_calls)
+foreach(name copies tiles errors load stall host_calls sharing)
   xcopy_add_test(gpudirect-${name} SOURCES ${name}.c LIBRARIES xcopy-gpudirect-rig GPU)
 endforeach()
+add_test(NAME gpudirect-sharing-host COMMAND test-gpudirect-sharing --host)
+
+add_executable(test-on-gpu on_gpu.c)
+target_link_libraries(test-on-gpu PRIVATE xcopy-test-support)
+set_target_properties(test-on-gpu PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
+function(add_gpu_command name)
+  add_test(NAME ${name} COMMAND test-on-gpu ${ARGN})
+  set_tests_properties(${name} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 TIMEOUT 300)
+endfunction()
+
+add_gpu_command(example-kv_handoff $<TARGET_FILE:kv_handoff>)
+add_gpu_command(example-fetch_rows $<TARGET_FILE:fetch_rows>)
+add_gpu_command(example-fetch_rows-proxy $<TARGET_FILE:fetch_rows>)
+set_tests_properties(example-fetch_rows-proxy PROPERTIES
+  ENVIRONMENT XCOPY_CONFIG=${CMAKE_CURRENT_SOURCE_DIR}/proxy.ini
+  FAIL_REGULAR_EXPRESSION "direct engine")
+
+find_path(XCOPY_NVRTC_INCLUDE_DIR nvrtc.h HINTS ${XCOPY_CUDA_INCLUDE_DIR})
+find_library(XCOPY_NVRTC_LIBRARY nvrtc HINTS ${XCOPY_CUDA_ROOT}/lib64 ${XCOPY_CUDA_ROOT}/lib)
+if(XCOPY_NVRTC_INCLUDE_DIR AND XCOPY_NVRTC_LIBRARY)
+  xcopy_add_test(gpudirect-nvrtc SOURCES nvrtc.c
+    LIBRARIES xcopy-gpudirect-rig ${XCOPY_NVRTC_LIBRARY})
+  target_include_directories(test-gpudirect-nvrtc SYSTEM PRIVATE ${XCOPY_NVRTC_INCLUDE_DIR})
+  target_compile_definitions(test-gpudirect-nvrtc PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  add_gpu_command(gpudirect-nvrtc-run $<TARGET_FILE:test-gpudirect-nvrtc> --run)
+else()
+  message(STATUS "xcopy: without NVRTC, device.cuh is tested with nvcc alone")
+endif()

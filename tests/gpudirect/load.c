@@ -4,22 +4,10 @@
 
 #include "rig.h"
 
-/* Array 0 on the GPU and array 1 in pinned memory. */
-static void make_pair(test_rig *rig, size_t element, size_t count, uint32_t timeout_ms)
-{
-    const xcopy_buffer_array arrays[] = {
-        {rig_memory(rig, XCOPY_KIND_DEVICE, element * count)->ptr, .element_size = element,
-         .count = count},
-        {rig_memory(rig, XCOPY_KIND_PINNED, element * count)->ptr, .element_size = element,
-         .count = count},
-    };
-    rig_datapath(rig, xcopy_datapath_params(arrays, .array_count = 2, .timeout_ms = timeout_ms));
-}
-
 static void flood(test_rig *rig, unsigned blocks, unsigned count)
 {
     const size_t element = 16;
-    make_pair(rig, element, count, 0);
+    rig_pair(rig, element, count, 0);
     test_memory *errors = rig_memory(rig, XCOPY_KIND_PINNED, sizeof(unsigned));
     rig_launch(rig, "flood", blocks, 1024, 1, errors->ptr, count);
     for (size_t i = 0; i < count; i++)
@@ -51,7 +39,7 @@ static void time_outs_lose_nothing_and_pass(void **state)
     };
     test_rig *rig = *state;
     const size_t element = 128 << 20;
-    make_pair(rig, element, 2, 1);
+    rig_pair(rig, element, 2, 1);
     uint8_t *device = rig->memories[0].model, *pinned = rig->memories[1].model;
 
     test_request requests[COUNT] = {{.src = {1}}, {.src = {1}, .ending = TEST_POLL}};
@@ -127,7 +115,7 @@ static void release_completes_what_nobody_waited_for_and_leaves_no_thread(void *
 static void a_kernel_in_a_graph_reads_new_bytes_at_each_replay(void **state)
 {
     test_rig *rig = *state;
-    make_pair(rig, 4096, 1, 0);
+    rig_pair(rig, 4096, 1, 0);
     test_memory *request = rig_memory(rig, XCOPY_KIND_PINNED, sizeof(test_request));
     memcpy(request->ptr, &(test_request){.src = {1}}, request->bytes);
     memcpy(request->model, request->ptr, request->bytes);

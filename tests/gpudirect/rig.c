@@ -99,6 +99,17 @@ void rig_datapath(test_rig *rig, const xcopy_datapath_params *params)
     assert_ok(xcopy_datapath_handle(rig->datapath, XCOPY_HANDLE_VERSION, &rig->handle));
 }
 
+void rig_pair(test_rig *rig, size_t element, size_t count, uint32_t timeout_ms)
+{
+    const xcopy_buffer_array arrays[] = {
+        {rig_memory(rig, XCOPY_KIND_DEVICE, element * count)->ptr, .element_size = element,
+         .count = count},
+        {rig_memory(rig, XCOPY_KIND_PINNED, element * count)->ptr, .element_size = element,
+         .count = count},
+    };
+    rig_datapath(rig, xcopy_datapath_params(arrays, .array_count = 2, .timeout_ms = timeout_ms));
+}
+
 xcopy_datapath_info rig_info(test_rig *rig)
 {
     xcopy_datapath_info info = {sizeof info};

@@ -2,8 +2,6 @@
 #ifndef XCOPY_TESTS_GPUDIRECT_RIG_H
 #define XCOPY_TESTS_GPUDIRECT_RIG_H
 
-#include <xcopy/datapath.h>
-
 #include "common/driver.h"
 #include "kernels.h"
 #include "support/support.h"
@@ -52,6 +50,10 @@ void rig_expect_models(test_rig *rig);
 
 /* Replaces the rig's datapath and handle. */
 void rig_datapath(test_rig *rig, const xcopy_datapath_params *params);
+
+/* The same with two new memories: array 0 on the GPU, and array 1 in pinned memory. */
+void rig_pair(test_rig *rig, size_t element, size_t count, uint32_t timeout_ms);
+
 xcopy_datapath_info rig_info(test_rig *rig);
 
 CUfunction rig_kernel(test_rig *rig, const char *name);

@@ -12,13 +12,10 @@ static void a_full_gpu_copies_while_the_host_loads_a_kernel(void **state)
         ELEMENT = 4096
     };
     test_rig *rig = *state;
-    test_memory *device = rig_memory(rig, XCOPY_KIND_DEVICE, (size_t)COUNT * ELEMENT);
-    test_memory *pinned = rig_memory(rig, XCOPY_KIND_PINNED, (size_t)COUNT * ELEMENT);
+    rig_pair(rig, ELEMENT, COUNT, 300);
+    test_memory *device = &rig->memories[0], *pinned = &rig->memories[1];
     test_memory *words = rig_memory(rig, XCOPY_KIND_PINNED, 4 * sizeof(unsigned));
     volatile unsigned *flags = memset(words->ptr, 0, words->bytes);
-    const xcopy_buffer_array arrays[] = {{device->ptr, .element_size = ELEMENT, .count = COUNT},
-                                         {pinned->ptr, .element_size = ELEMENT, .count = COUNT}};
-    rig_datapath(rig, xcopy_datapath_params(arrays, .array_count = 2, .timeout_ms = 300));
     CUstream other;
     assert_cu(StreamCreate, &other, CU_STREAM_NON_BLOCKING);
 
@@ -55,8 +52,6 @@ int main(void)
     /* A process must also end cleanly with a proxy still polling. */
     static test_rig *abandoned;
     abandoned = rig_open("proxy\nspin_us = 60000000");
-    const xcopy_buffer_array array = {rig_memory(abandoned, XCOPY_KIND_PINNED, 1)->ptr,
-                                      .element_size = 1, .count = 1};
-    rig_datapath(abandoned, xcopy_datapath_params(&array, .array_count = 1));
+    rig_pair(abandoned, 1, 1, 0);
     return failed;
 }
