@@ -102,18 +102,19 @@ static void next_round(cf_trial *t, const cf_operation *op, bool stalled)
     cf_blocks_load(t, stalled);
 }
 
-static void wait_for_queue(cf_trial *t, xcopy_status *status, cf_line *message)
+static xcopy_status wait_for_queue(cf_trial *t)
 {
-    *status = xcopy_queue_wait(t->queue);
-    snprintf(message->text, sizeof message->text, "%s", xcopy_error_message());
-    if (*status == XCOPY_ERR_DRIVER)
-        cf_end(t, CF_FAILED, "the work failed on the device: %s", message->text);
+    const xcopy_status status = xcopy_queue_wait(t->queue);
+    if (status == XCOPY_ERR_DRIVER)
+        cf_end(t, CF_FAILED, "the work failed on the device: %s", xcopy_error_message());
     if (t->lane.context)
         cf_must(t, cf_gpu_wait(t->lane));
+    return status;
 }
 
-static void check_status(cf_trial *t, xcopy_status status, const char *message)
+static void check_status(cf_trial *t, xcopy_status status)
 {
+    const char *message = xcopy_error_message();
     if (!t->faults && status != XCOPY_OK)
         cf_end(t, CF_FAILED, "the queue reports a fault where there is none: %s", message);
     if (t->faults && status == XCOPY_OK)
@@ -167,14 +168,17 @@ static bool run_round(cf_trial *t, const cf_operation *op, bool rebased)
     next_round(t, op, t->c.stalled);
     if (t->c.mode != CF_DIRECT)
         cf_blocks_consume(t);
-    const bool accepted = cf_accepted(t, launch(t, op, rebased));
+    xcopy_status status = launch(t, op, rebased);
+    /* On a host queue the work is done by now, so the call itself reports a bad device entry. */
+    const bool reported = t->c.queue == CF_HOST_QUEUE && t->c.bad &&
+                          (status == XCOPY_ERR_RANGE || status == XCOPY_ERR_INVALID);
+    const bool accepted = reported || cf_accepted(t, status);
     cf_blocks_consume(t);
     const bool early = atomic_load(&t->stalling);
     const bool reclaimed = accepted && !early && !t->graph && cf_blocks_reclaim(t);
 
-    xcopy_status status;
-    cf_line message;
-    wait_for_queue(t, &status, &message);
+    if (!reported)
+        status = wait_for_queue(t);
     t->moved = false;
     t->faults = 0;
     if (accepted)
@@ -184,7 +188,7 @@ static bool run_round(cf_trial *t, const cf_operation *op, bool rebased)
                      !accepted      ? "after a declined request, "
                      : t->round > 2 ? "in a second run, "
                                     : "");
-    check_status(t, status, message.text);
+    check_status(t, status);
     if (early && t->moved && !t->graph && cf_blocks_reclaim(t))
         cf_end(t, CF_FAILED, "a call on pageable memory returned before its turn in the queue");
     return accepted;
@@ -204,12 +208,10 @@ static bool prepare(cf_trial *t, const cf_operation *op)
         cf_must(t, xcopy_plan_release(t->plan, t->queue));
         t->plan = NULL;
     }
-    xcopy_status status;
-    cf_line message;
-    wait_for_queue(t, &status, &message);
+    const xcopy_status status = wait_for_queue(t);
     t->faults = 0;
     cf_blocks_verify(t, false, "after planning or capturing, ");
-    check_status(t, status, message.text);
+    check_status(t, status);
     return accepted;
 }
 
