@@ -1,0 +1,16 @@
+foreach(name fit judge verify)
+  xcopy_add_test(bench-${name} SOURCES ${name}.c LIBRARIES xcopy-bench)
+endforeach()
+
+if(XCOPY_HAVE_CUDA)
+  xcopy_add_test(bench-verify-gpu SOURCES verify.c LIBRARIES xcopy-bench GPU)
+  target_compile_definitions(test-bench-verify-gpu PRIVATE ON_GPU)
+endif()
+
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+foreach(name command publish)
+  add_test(NAME bench-${name}
+    COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
+  set_tests_properties(bench-${name} PROPERTIES TIMEOUT 300 ENVIRONMENT
+    "XCOPY_COMMAND=$<TARGET_FILE:xcopy>;XCOPY_PLANTED=$<TARGET_FILE:xcopy-planted>")
+endforeach()

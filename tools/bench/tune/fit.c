@@ -11,8 +11,8 @@
 #define STEPS 61
 #define MAX_BOUNDS 3
 
-/* In units of regret: a rule must mend about three near misses, and each bound one more. */
-#define RULE_PRICE 1.0
+/* In units of regret: a rule must mend four near misses or two outliers, and a bound one more. */
+#define RULE_PRICE 1.5
 #define BOUND_PRICE 0.35
 
 static uint64_t step_value(int step)

@@ -1,0 +1,76 @@
+/* Whether a row meets its target, on both sides of each limit. */
+#include "bench.h"
+#include "support/support.h"
+
+static char words[128];
+
+/* Beside a flat copy of 90, a kernel's of 100, and peers of 1000 and 200. */
+static bool meets(const char *backend, double us, bench_target target)
+{
+    bench_result result = {.us = us,
+                           .flat_us = 90,
+                           .kernel_flat_us = 100,
+                           .peers = {{"slow", 1000}, {"fast", 200}},
+                           .target = target};
+    snprintf(result.backend, sizeof result.backend, "%s", backend);
+    return bench_judge(&result, words, sizeof words);
+}
+
+static void a_row_keeps_within_3_percent_or_1_us_of_its_fastest_peer(void **state)
+{
+    (void)state;
+    require(meets("cpu", 205.9, (bench_target){0}));
+    require(!meets("cpu", 206.1, (bench_target){0}));
+    require(!meets("cpu", 206.1, (bench_target){.us = 500}));
+    require(meets("cpu", 206.1, (bench_target){.us = 500, .alone = true}));
+    require(bench_judge(&(bench_result){.us = 10.9, .peers = {{"a", 10}}}, words, sizeof words));
+    require(!bench_judge(&(bench_result){.us = 11.1, .peers = {{"a", 10}}}, words, sizeof words));
+}
+
+static void only_a_kernel_is_held_to_the_slower_flat_copy(void **state)
+{
+    (void)state;
+    const bench_target target = {.of_flat = 0.9};
+    require(meets("cuda-ce", 99.9, target));
+    require(!meets("cuda-ce", 100.1, target));
+    require(meets("cuda-kernel", 111, target));
+    require(!meets("cuda-kernel", 111.2, target));
+}
+
+static void a_multiple_is_of_the_named_peer_or_the_fastest(void **state)
+{
+    (void)state;
+    require(meets("cpu", 50, (bench_target){.times = 4}));
+    require(!meets("cpu", 51, (bench_target){.times = 4}));
+    require(meets("cpu", 100, (bench_target){.times = 10, .peer = "slow"}));
+    require(!meets("cpu", 1, (bench_target){.times = 10, .peer = "absent"}));
+}
+
+static void every_clause_must_hold(void **state)
+{
+    (void)state;
+    require(meets("cpu", 200.4, (bench_target){.extra_us = 0.5}));
+    require(!meets("cpu", 200.6, (bench_target){.extra_us = 0.5}));
+    require(!meets("cpu", 5, (bench_target){.other = "luck", .other_missed = true}));
+    require(!meets("cpu", 5, (bench_target){.of_flat = 0.5, .times = 2, .peer = "fast", .us = 4}));
+    assert_string_equal(words, "0.5 of flat, 2x fast, 4 us");
+}
+
+static void the_median_ignores_outliers(void **state)
+{
+    (void)state;
+    require(bench_median((double[]){900, 2, 1}, 3) == 2);
+    require(bench_median((double[]){4, 900, 2, 1}, 4) == 3);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_row_keeps_within_3_percent_or_1_us_of_its_fastest_peer),
+        cmocka_unit_test(only_a_kernel_is_held_to_the_slower_flat_copy),
+        cmocka_unit_test(a_multiple_is_of_the_named_peer_or_the_fastest),
+        cmocka_unit_test(every_clause_must_hold),
+        cmocka_unit_test(the_median_ignores_outliers),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,81 @@
+"""The script that turns the benchmarks' JSON into docs/performance.md and its chart."""
+
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+from xml.etree import ElementTree
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def row(workload, us, met=True):
+    return {
+        "workload": workload,
+        "backend": "cuda-kernel",
+        "bytes": 1_000_000,
+        "us": us,
+        "flat_us": 8,
+        "peers": {"driver": 40, "C&B": 20},
+        "scaled": ["driver"],
+        "target": "1x peer",
+        "met": met,
+    }
+
+
+class Publish(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(tempfile.mkdtemp())
+        self.addCleanup(shutil.rmtree, self.folder)
+        self.page = Path(shutil.copy(ROOT / "docs/performance.md", self.folder))
+        (self.folder / "why.ini").write_text("[rows b*, other]\nreason = It is 5%\n  slow.\n")
+
+    def save(self, name, *rows, **more):
+        (self.folder / name).write_text(json.dumps({"gpu": "A GPU", "rows": rows, **more}))
+        return name
+
+    def publish(self, *arguments):
+        script = [sys.executable, ROOT / "tools/bench/publish.py"]
+        options = ["--page", self.page, "--reasons", "why.ini"]
+        return subprocess.run(
+            [*script, *arguments, *options], cwd=self.folder, capture_output=True, text=True
+        )
+
+    def test_tables_losses_and_chart_follow_the_json(self):
+        first = self.save("1.json", row("rows a", 99), row("rows b", 25, met=False))
+        second = self.save("2.json", row("rows a", 10))
+        python = self.save("3.json", row("tiles <c>", 50, met=False))
+        done = self.publish(first, second, "--python", python)
+        self.assertEqual(done.stderr, "why.ini has no reason for 'python tiles <c>'\n")
+        page = self.page.read_text()
+        self.assertIn("| a | cuda-kernel | 10.0 | 100 | 0.80 | driver ~4.00, C&B 2.00 |", page)
+        self.assertIn("1 of 2 rows of `xcopy bench` and 0 of 1 rows of the Python", page)
+        self.assertIn("| `rows b` | It is 5% slow. |", page)
+        self.assertIn("| `python tiles <c>` | Not profiled. |", page)
+        chart = ElementTree.parse(self.page.with_suffix(".svg"))
+        titles = [title.text for title in chart.findall(".//{*}title")]
+        self.assertEqual(titles[2:], ["rows a: 2.00x", "rows b: 0.80x", "tiles <c>: 0.40x"])
+
+        self.publish(first, second, "--python", python)
+        self.assertEqual(self.page.read_text(), page)
+
+    def test_bad_input_is_named_and_changes_nothing(self):
+        before = self.page.read_text()
+        (self.folder / "cut.json").write_text('{"gpu": ')
+        for name in (
+            "absent.json",
+            "cut.json",
+            self.save("quick.json", row("rows a", 1), quick=True),
+            self.save("partial.json", {"workload": "rows a"}),
+        ):
+            done = self.publish(name)
+            self.assertEqual(done.returncode, 1)
+            self.assertRegex(done.stderr, rf"\Apublish.py: .*{name}")
+            self.assertEqual(self.page.read_text(), before)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,232 @@
+#!/usr/bin/env python3
+"""Rewrites the tables and the chart of docs/performance.md from the benchmarks' JSON."""
+
+import argparse
+import configparser
+import json
+import math
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from html import escape
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+
+
+@dataclass(frozen=True)
+class Row:
+    workload: str
+    backend: str
+    size: int
+    us: float
+    flat_us: float | None
+    kernel_flat_us: float | None
+    peers: dict[str, float]
+    scaled: list[str]
+    target: str
+    met: bool
+    note: str
+    python: bool
+
+    @property
+    def family(self) -> str:
+        return self.workload.partition(" ")[0]
+
+    @property
+    def name(self) -> str:
+        return f"python {self.workload}" if self.python else self.workload
+
+    @property
+    def speedup(self) -> float | None:
+        """Over the fastest peer."""
+        return min(self.peers.values()) / self.us if self.peers else None
+
+
+def load(paths: Iterable[Path], python: bool, gpus: set[str]) -> list[Row]:
+    """A later file's row replaces its namesake in an earlier one."""
+    rows: dict[str, Row] = {}
+    for path in paths:
+        try:
+            run = json.loads(path.read_text())
+            if run.get("quick"):
+                raise ValueError("a --quick run is too rough to publish")
+            gpus.add(run["gpu"] or "no GPU")
+            for row in run["rows"]:
+                rows[row["workload"]] = Row(
+                    row["workload"],
+                    row["backend"],
+                    row.get("bytes", 0),
+                    row["us"],
+                    row["flat_us"],
+                    row.get("kernel_flat_us"),
+                    row["peers"],
+                    row.get("scaled", []),
+                    row["target"],
+                    row["met"],
+                    row.get("note", ""),
+                    python,
+                )
+        except KeyError as error:
+            raise ValueError(f"{path}: {error} is missing") from error
+        except (AttributeError, TypeError, ValueError) as error:
+            raise ValueError(f"{path}: {error}") from error
+    return list(rows.values())
+
+
+def by_family(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    families: dict[str, list[Row]] = {}
+    for row in rows:
+        families.setdefault(row.family, []).append(row)
+    return families
+
+
+def figure(value: float) -> str:
+    """Three significant digits, or the whole number."""
+    return f"{value:,.{2 if value < 9.995 else 1 if value < 99.95 else 0}f}"
+
+
+def table(head: Sequence[str], lines: Iterable[Sequence[str]], numeric: range = range(0)) -> str:
+    rule = ["--:" if column in numeric else "---" for column in range(len(head))]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (head, rule, *lines))
+
+
+def cells(row: Row) -> list[str]:
+    flat = f"{row.flat_us / row.us:.2f}" if row.flat_us else ""
+    if row.flat_us and row.kernel_flat_us and row.kernel_flat_us > row.flat_us:
+        flat += f" / {row.kernel_flat_us / row.us:.2f}"
+    peers = ", ".join(
+        f"{name} {'~' if name in row.scaled else ''}{figure(us / row.us)}"
+        for name, us in row.peers.items()
+    )
+    return [
+        row.workload.partition(" ")[2] or row.workload,
+        row.backend,
+        figure(row.us),
+        figure(row.size / row.us / 1e3) if row.size else "",
+        flat,
+        f"{peers} ({row.note})" if row.note else peers,
+        row.target,
+        "yes" if row.met else "**no**",
+    ]
+
+
+def family_tables(rows: Sequence[Row]) -> str:
+    head = ["shape", "backend", "µs", "GB/s", "of flat", "speed-up over each peer", "target", "met"]
+    return "\n\n".join(
+        f"### {family}\n\n{table(head, map(cells, members), range(2, 5))}"
+        for family, members in by_family(rows).items()
+    )
+
+
+def miss_table(rows: Sequence[Row], reasons: Path) -> str:
+    """Rows that miss for one reason share a line."""
+    known = configparser.ConfigParser(interpolation=None)
+    known.read_string(reasons.read_text())
+    lines: dict[str, list[str]] = {}
+    for row in (row for row in rows if not row.met):
+        found = [
+            " ".join(known[section]["reason"].split())
+            for section in known.sections()
+            if any(fnmatchcase(row.name, pattern.strip()) for pattern in section.split(","))
+        ]
+        if not found:
+            print(f"{reasons} has no reason for '{row.name}'", file=sys.stderr)
+        lines.setdefault(found[0] if found else "Not profiled.", []).append(f"`{row.name}`")
+    if not lines:
+        return "None."
+    return table(["rows", "reason"], ([", ".join(names), why] for why, names in lines.items()))
+
+
+def summary(native: Sequence[Row], python: Sequence[Row], gpus: set[str]) -> str:
+    counts = [
+        f"{sum(row.met for row in rows)} of {len(rows)} rows of {name}"
+        for name, rows in (("`xcopy bench`", native), ("the Python benchmark", python))
+        if rows
+    ]
+    return f"On {' and '.join(sorted(gpus))}, {' and '.join(counts)} meet their targets."
+
+
+def chart(native: Sequence[Row], python: Sequence[Row], gpus: set[str]) -> str:
+    """A line for each family, and on it a dot for each row's speed-up over its fastest peer."""
+    width, left, right, top, step = 860, 150, 740, 84, 22
+    lines = [
+        (f"{prefix}{family}", dots)
+        for prefix, rows in (("", native), ("Python ", python))
+        for family, members in by_family(rows).items()
+        if family != "tune" and (dots := [(r.speedup, r) for r in members if r.speedup])
+    ]
+    speedups = [speedup for _, dots in lines for speedup, _ in dots]
+    low, high = min([0.5, *speedups]) / 1.1, max([10.0, *speedups]) * 1.1
+    bottom = top + step * len(lines)
+
+    def x(speedup: float) -> str:
+        return f"{left + (right - left) * math.log(speedup / low) / math.log(high / low):.1f}"
+
+    def text(at: object, y: int, words: str, style: str = "") -> str:
+        return f'<text x="{at}" y="{y}" {style}>{escape(words)}</text>'
+
+    def dot(at: object, y: int, met: bool, title: str) -> str:
+        paint = 'fill="#1f6fb5" fill-opacity=".6"' if met else 'fill="none" stroke="#c8500f"'
+        return f'<circle cx="{at}" cy="{y}" r="4.5" {paint}><title>{escape(title)}</title></circle>'
+
+    parts = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {bottom + 34}" '
+        'font-family="sans-serif" font-size="13" fill="#222" stroke-width="1.5">',
+        f'<rect width="{width}" height="{bottom + 34}" fill="#fff"/>',
+        text(16, 28, "Speed-up over the fastest peer", 'font-size="17" font-weight="bold"'),
+        text(16, 49, f"One dot for each shape, on {' and '.join(sorted(gpus))}", 'fill="#555"'),
+        dot(590, 45, True, "meets") + text(600, 49, "meets its target"),
+        dot(730, 45, False, "misses") + text(740, 49, "misses it"),
+    ]
+    for tick in (t for t in (0.1, 0.5, 1, 2, 5, 10, 100, 1000, 10000) if low <= t <= high):
+        stroke = 'stroke="#555"' if tick == 1 else 'stroke="#ddd" stroke-width="1"'
+        parts.append(f'<path d="M{x(tick)} {top - 14}V{bottom - 6}" {stroke}/>')
+        parts.append(text(x(tick), bottom + 12, f"{tick:g}x", 'text-anchor="middle"'))
+    for index, (label, dots) in enumerate(lines):
+        y = top + step * index
+        least, most = min(s for s, _ in dots), max(s for s, _ in dots)
+        parts.append(text(left - 10, y + 4, label, 'text-anchor="end"'))
+        parts.append(f'<path d="M{left} {y}H{right}" stroke="#eee" stroke-width="1"/>')
+        parts.extend(dot(x(s), y, row.met, f"{row.workload}: {figure(s)}x") for s, row in dots)
+        span = figure(least) if len(dots) == 1 else f"{figure(least)} to {figure(most)}"
+        parts.append(text(right + 12, y + 4, span, 'fill="#555"'))
+    return "\n".join([*parts, "</svg>\n"])
+
+
+def replace_parts(page: str, parts: dict[str, str]) -> str:
+    """Each part lies between <!-- begin NAME --> and <!-- end NAME -->."""
+    for name, body in parts.items():
+        found = re.search(f"(?<=<!-- begin {name} -->).*?(?=<!-- end {name} -->)", page, re.DOTALL)
+        if not found:
+            raise ValueError(f"the page has no part named '{name}'")
+        page = f"{page[: found.start()]}\n{body}\n{page[found.end() :]}"
+    return page
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("bench", nargs="+", type=Path, help="the output of xcopy bench --json")
+    parser.add_argument("--python", nargs="+", type=Path, default=[], help="the Python benchmark's")
+    parser.add_argument("--page", type=Path, default=HERE.parents[1] / "docs/performance.md")
+    parser.add_argument("--reasons", type=Path, default=HERE / "misses.ini")
+    args = parser.parse_args()
+    gpus: set[str] = set()
+    try:
+        native, python = load(args.bench, False, gpus), load(args.python, True, gpus)
+        parts = {
+            "summary": summary(native, python, gpus),
+            "misses": miss_table(native + python, args.reasons),
+            "bench": family_tables(native),
+            "python": family_tables(python) or "Not measured.",
+        }
+        args.page.write_text(replace_parts(args.page.read_text(), parts))
+        args.page.with_suffix(".svg").write_text(chart(native, python, gpus))
+    except (OSError, ValueError, configparser.Error) as error:
+        sys.exit(f"{parser.prog}: {error}")
+
+
+if __name__ == "__main__":
+    main()
