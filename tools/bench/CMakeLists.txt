@@ -26,18 +26,7 @@ target_sources(xcopy-bench PRIVATE workloads/issued.c)
 xcopy_embed_kernels(xcopy-bench bench_issued_kernels workloads/issued.cu)
 
 # The peer that needs the CUDA runtime, loaded by the rows that time it.
-set(object ${CMAKE_CURRENT_BINARY_DIR}/cub.o)
-add_custom_command(OUTPUT ${object}
-  COMMAND ${XCOPY_NVCC} ${XCOPY_NVCC_FLAGS} -DCCCL_DISABLE_NVTX
-    -Xcompiler=-fPIC,-fvisibility=hidden -c -o ${object} ${CMAKE_CURRENT_SOURCE_DIR}/cub.cu
-  DEPENDS cub.cu
-  VERBATIM)
-find_library(XCOPY_CUDART_LIBRARY cudart_static REQUIRED
-  HINTS ${XCOPY_CUDA_ROOT}/lib64 ${XCOPY_CUDA_ROOT}/lib)
-add_library(xcopy-bench-cub MODULE ${object})
-target_link_libraries(xcopy-bench-cub
-  PRIVATE ${XCOPY_CUDART_LIBRARY} stdc++ rt Threads::Threads ${CMAKE_DL_LIBS})
-set_target_properties(xcopy-bench-cub PROPERTIES
-  LINKER_LANGUAGE C
-  LIBRARY_OUTPUT_DIRECTORY ${XCOPY_PLUGIN_DIR})
+add_library(xcopy-bench-cub MODULE)
+xcopy_add_runtime_source(xcopy-bench-cub cub.cu -DCCCL_DISABLE_NVTX)
+set_target_properties(xcopy-bench-cub PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${XCOPY_PLUGIN_DIR})
 set_property(GLOBAL APPEND PROPERTY XCOPY_TOOL_MODULES xcopy-bench-cub)

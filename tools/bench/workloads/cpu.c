@@ -8,8 +8,9 @@ enum {
 
 static xcopy_status run_flat(bench_trial *trial, bench_part part)
 {
-    (void)part;
-    memcpy(trial->job->dst, trial->job->src, trial->job->bytes);
+    const bench_job *job = trial->job;
+    const uint64_t unit = job->bytes / job->units;
+    memcpy(job->dst + part.first * unit, job->src + part.first * unit, part.count * unit);
     return XCOPY_OK;
 }
 
@@ -33,7 +34,7 @@ static xcopy_status run_rows(bench_trial *trial, bench_part part)
     return XCOPY_OK;
 }
 
-const bench_method bench_memcpy_flat = {"flat", .run = run_flat, .whole = true, .unchecked = true};
+const bench_method bench_memcpy_flat = {"flat", .run = run_flat, .unchecked = true};
 const bench_method bench_memcpy_rows = {"memcpy", .run = run_rows};
 
 static const bench_row beside_loop = {{&bench_memcpy_rows}};

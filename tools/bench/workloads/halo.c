@@ -7,13 +7,29 @@ enum {
     RADIUS = 3,
 };
 
-/* The rows of an x-face are evenly spaced, which lets the driver take them as one 2D copy. */
 static bench_job face(bench_rig *rig, bench_path path)
 {
-    const uint64_t edge = rig->quick ? 256 : 512;
-    const bench_rows rows = {sizeof(double), edge * sizeof(double)};
-    return bench_job_rows(rig, path, rows, BENCH_PACK, edge * edge);
+    const uint64_t edge = rig->quick ? 256 : 512, pitch = edge * sizeof(double);
+    bench_job job = bench_job_begin(rig, path, 1);
+    if (job.status == XCOPY_OK) {
+        *job.boxes = bench_box_packed(0, 0, sizeof(double), edge, edge);
+        job.boxes->src = (bench_side){0, (int64_t)pitch, (int64_t)(pitch * edge)};
+    }
+    bench_job_seal(&job);
+    return job;
 }
+
+/* The rows of a whole x-face are evenly spaced, so the driver can also take them as a 2D copy. */
+static xcopy_status run_face_2d(bench_trial *trial, bench_part part)
+{
+    (void)part;
+    bench_box rows = trial->job->boxes[0];
+    rows.height *= rows.depth;
+    rows.depth = 1;
+    return bench_driver_copy(trial->job, &rows, NULL, NULL, trial->stream);
+}
+
+static const bench_method driver_2d = {"driver 2D", .run = run_face_2d};
 
 /* What a field sends to the neighbour at `toward`: three digits of 0, 1 or 2 in base 3. */
 static bench_box region(uint64_t edge, uint64_t field, unsigned toward, uint64_t packed)
@@ -51,11 +67,13 @@ void bench_halo_family(bench_run *bench)
     const bench_row all = {{&bench_driver, &bench_batch_3d}, {.times = 10}};
     if (bench_wants(bench, "halo x-face")) {
         bench_job job = face(bench->rig, BENCH_D2D);
-        bench_measure(bench, &job, &(bench_row){{&bench_driver}, {.times = 8}});
+        bench_measure(
+            bench, &job,
+            &(bench_row){{&bench_driver, &driver_2d}, {.times = 8, .peer = bench_driver.name}});
     }
     if (bench_wants(bench, "halo x-face to pinned")) {
         bench_job job = face(bench->rig, BENCH_D2H);
-        bench_measure(bench, &job, &(bench_row){{&bench_driver}});
+        bench_measure(bench, &job, &(bench_row){{&bench_driver, &driver_2d}});
     }
     if (bench_wants(bench, "halo 26x8 regions")) {
         bench_job job = regions(bench->rig, &bench_by_boxes);
