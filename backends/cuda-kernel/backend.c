@@ -1,0 +1,179 @@
+/* The cuda-kernel backend: copies by kernels, on device memory, pinned memory and surfaces. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cuda-kernel/gpu.h"
+#include "cuda-kernel/launch.h"
+
+enum {
+    OPTION_MAX_SMS,
+    OPTION_MAX_SMS_PCIE,
+    OPTION_COUNT
+};
+
+enum {
+    MOST_SMS = 4096,
+    /* What `max_sms_pcie = auto` allows. Narrow rows need more threads to fill the link. */
+    AUTO_SMS_WIDE = 8,
+    AUTO_SMS_NARROW = 32,
+};
+
+static const xcopy_option options[OPTION_COUNT] = {
+    [OPTION_MAX_SMS] = {"max_sms", XCOPY_OPTION_COUNT, "auto", .max = MOST_SMS},
+    [OPTION_MAX_SMS_PCIE] = {"max_sms_pcie", XCOPY_OPTION_COUNT, "auto", .max = MOST_SMS},
+};
+
+typedef struct instance {
+    const xcopy_host *host;
+    uint32_t max_sms, max_sms_pcie; /* 0: auto */
+} instance;
+
+static xcopy_status start(const xcopy_host *host, const xcopy_option_value *values, void **state)
+{
+    const xcopy_status status = xc_gpu_start(host);
+    if (status != XCOPY_OK)
+        return status;
+    instance *self = malloc(sizeof *self);
+    if (!self)
+        return host->fail(XCOPY_ERR_NO_MEMORY, "out of memory");
+    *self = (instance){host, (uint32_t)values[OPTION_MAX_SMS].number,
+                       (uint32_t)values[OPTION_MAX_SMS_PCIE].number};
+    *state = self;
+    return XCOPY_OK;
+}
+
+static void stop(void *state)
+{
+    free(state);
+}
+
+static uint32_t sms_over_pcie(const instance *self, uint32_t automatic)
+{
+    const uint32_t sms = self->max_sms_pcie ? self->max_sms_pcie : automatic;
+    return self->max_sms && self->max_sms < sms ? self->max_sms : sms;
+}
+
+static xcopy_status probe(void *state, char *line, size_t capacity)
+{
+    const instance *self = state;
+    int gpus;
+    const xcopy_status status = xc_gpu_count(self->host, &gpus);
+    if (status != XCOPY_OK)
+        return status;
+    char sms[32] = "all";
+    if (self->max_sms)
+        snprintf(sms, sizeof sms, "up to %u", self->max_sms);
+    snprintf(line, capacity, "kernels on %d GPU%s: %s SMs, and up to %u over PCIe", gpus,
+             gpus == 1 ? "" : "s", sms, sms_over_pcie(self, AUTO_SMS_NARROW));
+    return XCOPY_OK;
+}
+
+static xc_job job_make(const instance *self, const xcopy_request *request, xcopy_lane *lane)
+{
+    xc_job job = {self->host, request, lane, self->max_sms};
+    if (request->src.kind == XCOPY_KIND_PINNED || request->dst.kind == XCOPY_KIND_PINNED)
+        job.sms = sms_over_pcie(self, request->run < 2 * XC_LINE ? AUTO_SMS_NARROW : AUTO_SMS_WIDE);
+    return job;
+}
+
+static const char *places_support(const xcopy_request *request, const xcopy_lane *lane)
+{
+    if (lane->device == XCOPY_HOST)
+        return "the work is not on a GPU";
+    if (request->src.reach != XCOPY_REACH_MAPPED)
+        return "kernels cannot reach the source";
+    if (request->dst.reach != XCOPY_REACH_MAPPED)
+        return "kernels cannot reach the destination";
+    return NULL;
+}
+
+static const char *array_supports(const xcopy_array_view *array, uint32_t level)
+{
+    return array && !array->level[level].surface ? "an array has no surface access" : NULL;
+}
+
+static const char *list_supports(const xcopy_list_view *list)
+{
+    if (list->ptr && list->place.kind != XCOPY_KIND_HOST && list->place.reach != XCOPY_REACH_MAPPED)
+        return "kernels cannot reach a device list";
+    return NULL;
+}
+
+static const char *lists_support(const xcopy_list_view *first, const xcopy_list_view *second,
+                                 const xcopy_list_view *live_count)
+{
+    const char *why = list_supports(first);
+    if (!why)
+        why = list_supports(second);
+    return why ? why : list_supports(live_count);
+}
+
+static const char *boxes_supports(void *state, const xcopy_request *request, const xcopy_lane *lane)
+{
+    (void)state;
+    const char *why = places_support(request, lane);
+    if (request->src.kind != XCOPY_KIND_ARRAY && request->dst.kind != XCOPY_KIND_ARRAY)
+        return why;
+    for (size_t i = 0; !why && i < request->memcpy3d.count; i++) {
+        const xcopy_box *box = &request->memcpy3d.boxes[i];
+        why = array_supports(box->src.array, box->src.level);
+        if (!why)
+            why = array_supports(box->dst.array, box->dst.level);
+    }
+    return why;
+}
+
+static const char *dma_supports(void *state, const xcopy_request *request, const xcopy_lane *lane)
+{
+    (void)state;
+    const xcopy_dma_work *work = &request->dma;
+    const char *why = places_support(request, lane);
+    return why ? why : lists_support(&work->src.index, &work->dst.index, &work->live_count);
+}
+
+static const char *tiles_supports(void *state, const xcopy_request *request, const xcopy_lane *lane)
+{
+    (void)state;
+    const xcopy_tile_work *work = &request->gather_scatter;
+    const char *why = places_support(request, lane);
+    for (uint64_t i = 0; !why && i < work->image_count && work->images[i].array; i++)
+        why = array_supports(work->images[i].array, work->images[i].level);
+    return why ? why : lists_support(&work->origins, &work->image_index, &work->live_count);
+}
+
+static xcopy_status run(void *state, const xcopy_request *request, xcopy_lane *lane)
+{
+    const xc_job job = job_make(state, request, lane);
+    if (request->op == XCOPY_OP_MEMCPY3D)
+        return xc_boxes_run(&job);
+    return request->op == XCOPY_OP_DMA ? xc_dma_run(&job) : xc_tiles_run(&job);
+}
+
+static xcopy_status prepare(void *state, const xcopy_request *request, xcopy_lane *lane,
+                            const void **prepared)
+{
+    const xc_job job = job_make(state, request, lane);
+    if (request->op == XCOPY_OP_MEMCPY3D)
+        return xc_boxes_prepare(&job, prepared);
+    return request->op == XCOPY_OP_DMA ? xc_dma_prepare(&job, prepared)
+                                       : xc_tiles_prepare(&job, prepared);
+}
+
+const xcopy_backend *xcopy_backend_entry(void)
+{
+    static const xcopy_op_table memcpy3d = {sizeof memcpy3d, boxes_supports, run, prepare};
+    static const xcopy_op_table dma = {sizeof dma, dma_supports, run, prepare};
+    static const xcopy_op_table tiles = {sizeof tiles, tiles_supports, run, prepare};
+    static const xcopy_backend backend = {
+        XCOPY_BACKEND_HEAD("cuda-kernel"),
+        .options = options,
+        .option_count = OPTION_COUNT,
+        .start = start,
+        .stop = stop,
+        .probe = probe,
+        .memcpy3d = &memcpy3d,
+        .dma = &dma,
+        .gather_scatter = &tiles,
+    };
+    return &backend;
+}

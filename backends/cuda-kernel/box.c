@@ -1,0 +1,273 @@
+/* memcpy3D: describes boxes to the kernels, alone or as a batch in one launch. */
+#include "cuda-kernel/tables.h"
+
+enum {
+    /* Rows up to this wide are packed on their way to pinned memory, or from it. */
+    PACKED_WIDTH = 2048,
+    /* The items in each task of a batch. */
+    BATCH_ITEMS = 256,
+};
+
+/* The tables of a plan whose boxes all go in one launch. */
+typedef struct planned_batch {
+    uint32_t tasks;
+    xc_table boxes, starts;
+} planned_batch;
+
+static bool job_has_arrays(const xc_job *job)
+{
+    return job->request->src.kind == XCOPY_KIND_ARRAY || job->request->dst.kind == XCOPY_KIND_ARRAY;
+}
+
+static xc_side side_make(const xcopy_box_side *side)
+{
+    if (side->array)
+        return (xc_side){.at = side->x};
+    return (xc_side){(uintptr_t)side->ptr, side->row_pitch, side->slice_pitch};
+}
+
+static uint64_t side_bits(const xc_side *side, const xcopy_box *box)
+{
+    return side->at | (box->height > 1 ? side->row_pitch : 0) |
+           (box->depth > 1 ? side->slice_pitch : 0);
+}
+
+static bool side_is_contiguous(const xc_side *side, const xcopy_box *box)
+{
+    return (box->height == 1 || side->row_pitch == box->width) &&
+           (box->depth == 1 || side->slice_pitch == box->width * box->height);
+}
+
+/* Fills in what does not depend on the method. */
+static void box_place(const xcopy_box *box, xc_box *out)
+{
+    const xc_side src = side_make(&box->src);
+    *out = (xc_box){.src = src,
+                    .dst = side_make(&box->dst),
+                    .src_end = src.at + (box->depth - 1) * src.slice_pitch +
+                               (box->height - 1) * src.row_pitch + box->width,
+                    .width = (uint32_t)box->width};
+}
+
+/* Switches to packing or unpacking if a side gains from it. Returns that side, or NULL. */
+static const xc_side *cut_packed(const xc_job *job, const xcopy_box *box, const xc_box *out,
+                                 xc_cut *cut)
+{
+    if (cut->unit == XC_WORD || box->width > PACKED_WIDTH || box->height * box->depth == 1)
+        return NULL;
+    const bool from_host = job->request->src.kind == XCOPY_KIND_PINNED;
+    const bool to_host = job->request->dst.kind == XCOPY_KIND_PINNED;
+    const xc_side *side = to_host ? &out->dst : &out->src;
+    if (from_host == to_host || !side_is_contiguous(side, box))
+        return NULL;
+    cut->method = to_host ? XC_METHOD_PACK : XC_METHOD_UNPACK;
+    cut->slots = box->width / cut->unit;
+    return side;
+}
+
+/* False if the box is too large for one launch. */
+static bool linear_describe(const xc_job *job, const xcopy_box *box, xc_box *out)
+{
+    box_place(box, out);
+    xc_cut cut = xc_cut_rows(job, box->width, side_bits(&out->src, box), side_bits(&out->dst, box));
+    const xc_side *packed = cut_packed(job, box, out, &cut);
+    const uint64_t rows = box->height * box->depth, items = cut.slots * rows;
+    if (box->width > XC_LAUNCH_LIMIT || rows > XC_LAUNCH_LIMIT || items > XC_LAUNCH_LIMIT)
+        return false;
+
+    out->slots = xc_divisor_make(cut.slots);
+    out->rows = xc_divisor_make(box->height);
+    out->units = (uint32_t)items;
+    out->items =
+        (uint32_t)(packed ? xc_divide_up(packed->at % XC_LINE + items * cut.unit, XC_WORD) : items);
+    out->method = (uint8_t)cut.method;
+    out->unit = cut.unit;
+    out->align = cut.align;
+    return true;
+}
+
+static xc_surface side_surface(const xcopy_box_side *side)
+{
+    if (!side->array)
+        return (xc_surface){.shape = XC_SURFACE_NONE};
+    return xc_surface_make(side->array, side->level, side->y, side->z);
+}
+
+static bool array_describe(const xc_job *job, const xcopy_box *box, xc_array_box *out)
+{
+    box_place(box, &out->box);
+    out->src = side_surface(&box->src);
+    out->dst = side_surface(&box->dst);
+    if (box->src.array)
+        out->box.src_end = out->src.row_bytes;
+
+    const xc_cut cut = xc_cut_words(job, box->width, side_bits(&out->box.dst, box));
+    out->x_shift = (uint16_t)xc_min(xc_log2_up(cut.slots), 3);
+    out->y_shift = (uint16_t)xc_min(xc_log2_up(box->height), 3);
+    const uint64_t across = xc_divide_up(cut.slots, 1U << out->x_shift);
+    const uint64_t down = xc_divide_up(box->height, 1U << out->y_shift);
+    const uint64_t items = across * down * box->depth << (out->x_shift + out->y_shift);
+    if (items > XC_LAUNCH_LIMIT)
+        return false;
+
+    out->box.slots = xc_divisor_make(across);
+    out->box.rows = xc_divisor_make(down);
+    out->box.items = (uint32_t)items;
+    out->box.align = cut.align;
+    out->height = (uint32_t)box->height;
+    return true;
+}
+
+static size_t batch_bytes(const xc_job *job, size_t count)
+{
+    const size_t box = job_has_arrays(job) ? sizeof(xc_array_box) : sizeof(xc_box);
+    return count * (box + sizeof(uint32_t));
+}
+
+/* Describes as many of the boxes as one launch takes: none, if the first is too large. */
+static void batch_fill(const xc_job *job, const xcopy_box *boxes, size_t count, xc_tables *tables,
+                       xc_batch_args *args)
+{
+    const bool arrays = job_has_arrays(job);
+    uint32_t *starts = xc_tables_add(tables, count * sizeof *starts, &args->starts);
+    void *table =
+        xc_tables_add(tables, batch_bytes(job, count) - count * sizeof *starts, &args->boxes);
+    args->tasks = (xc_tasks){.items = BATCH_ITEMS, .team_shift = XC_WARP_SHIFT};
+
+    for (args->count = 0; args->count < count; args->count++) {
+        const uint32_t i = args->count;
+        xc_box *box = arrays ? &((xc_array_box *)table)[i].box : &((xc_box *)table)[i];
+        if (!(arrays ? array_describe(job, &boxes[i], (xc_array_box *)box)
+                     : linear_describe(job, &boxes[i], box)))
+            return;
+        const uint32_t tasks = (uint32_t)xc_divide_up(box->items, BATCH_ITEMS);
+        if (tasks > XC_LAUNCH_LIMIT - args->tasks.count)
+            return;
+        starts[i] = args->tasks.count;
+        args->tasks.count += tasks;
+    }
+}
+
+static xcopy_status batch_launch(const xc_job *job, xc_batch_args *args)
+{
+    return xc_launch(job, job_has_arrays(job) ? XC_KERNEL_batch_array : XC_KERNEL_batch_linear,
+                     &args->tasks);
+}
+
+/* Launches the first boxes together, and says how many: none, if the first is too large. */
+static xcopy_status batch_run(const xc_job *job, const xcopy_box *boxes, size_t count, size_t *done)
+{
+    count = xc_min(count, (job->host->table_limit - XC_TABLES_SLACK) / batch_bytes(job, 1));
+    xc_batch_args args;
+    xc_tables tables = XC_TABLES_IN(&args);
+    xcopy_status status =
+        xc_tables_open(job, &tables, sizeof args.tables, batch_bytes(job, count) + XC_TABLES_SLACK);
+    if (status != XCOPY_OK)
+        return status;
+    batch_fill(job, boxes, count, &tables, &args);
+    *done = args.count;
+    if (!args.count)
+        return XCOPY_OK;
+    status = xc_tables_send(job, &tables);
+    return status == XCOPY_OK ? batch_launch(job, &args) : status;
+}
+
+/* As batch_run(), for one linear box, which gets a kernel of its own and short parameters. */
+static xcopy_status single_run(const xc_job *job, const xcopy_box *box, size_t *done)
+{
+    xc_box_args args;
+    *done = linear_describe(job, box, &args.box);
+    if (!*done)
+        return XCOPY_OK;
+    const xc_method method = args.box.method;
+    const uint32_t each = XC_WARP * xc_cut_depth(method, args.box.unit);
+    args.tasks = (xc_tasks){(args.box.items + each - 1) / each, each, XC_WARP_SHIFT};
+
+    xc_kernel kernel = method == XC_METHOD_REALIGN ? XC_KERNEL_box_realign : XC_KERNEL_box_packed;
+    if (method == XC_METHOD_UNITS)
+        kernel = args.box.unit == XC_WORD ? XC_KERNEL_box_aligned : XC_KERNEL_box_narrow;
+    return xc_launch(job, kernel, &args.tasks);
+}
+
+static void side_advance(xcopy_box_side *side, uint64_t x, uint64_t y, uint64_t z)
+{
+    if (side->array) {
+        side->x += (uint32_t)x;
+        side->y += (uint32_t)y;
+        side->z += (uint32_t)z;
+    } else {
+        side->ptr += x + y * side->row_pitch + z * side->slice_pitch;
+    }
+}
+
+/* Cuts a box across its outermost axis. */
+static void box_halve(const xcopy_box *box, xcopy_box halves[2])
+{
+    uint64_t x = 0, y = 0, z = 0;
+    halves[0] = halves[1] = *box;
+    if (box->depth > 1)
+        halves[0].depth = z = box->depth / 2;
+    else if (box->height > 1)
+        halves[0].height = y = box->height / 2;
+    else
+        halves[0].width = x = box->width / 2 / XC_LINE * XC_LINE;
+    halves[1].width -= x;
+    halves[1].height -= y;
+    halves[1].depth -= z;
+    side_advance(&halves[1].src, x, y, z);
+    side_advance(&halves[1].dst, x, y, z);
+}
+
+static xcopy_status boxes_run(const xc_job *job, const xcopy_box *boxes, size_t count)
+{
+    xcopy_status status = XCOPY_OK;
+    for (size_t done = 0; status == XCOPY_OK && count > 0; boxes += done, count -= done) {
+        status = count == 1 && !job_has_arrays(job) ? single_run(job, boxes, &done)
+                                                    : batch_run(job, boxes, count, &done);
+        if (status == XCOPY_OK && !done) {
+            xcopy_box halves[2];
+            box_halve(boxes, halves);
+            status = boxes_run(job, halves, 2);
+            done = 1;
+        }
+    }
+    return status;
+}
+
+xcopy_status xc_boxes_run(const xc_job *job)
+{
+    const xcopy_request *request = job->request;
+    const planned_batch *planned = request->prepared;
+    if (!planned || (request->flags & XCOPY_REQUEST_REBASED))
+        return boxes_run(job, request->memcpy3d.boxes, request->memcpy3d.count);
+
+    xc_batch_args args;
+    args.tasks = (xc_tasks){planned->tasks, BATCH_ITEMS, XC_WARP_SHIFT};
+    args.count = (uint32_t)request->memcpy3d.count;
+    args.boxes = planned->boxes;
+    args.starts = planned->starts;
+    return batch_launch(job, &args);
+}
+
+xcopy_status xc_boxes_prepare(const xc_job *job, const void **prepared)
+{
+    const xcopy_memcpy3d_work *work = &job->request->memcpy3d;
+    *prepared = NULL;
+    if (work->count == 1)
+        return XCOPY_OK;
+
+    xc_tables tables = {0};
+    const size_t bytes = sizeof(planned_batch) + batch_bytes(job, work->count) + XC_TABLES_SLACK;
+    const xcopy_status status = xc_tables_open(job, &tables, 0, bytes);
+    if (status != XCOPY_OK)
+        return status;
+    xc_table unused;
+    planned_batch *planned = xc_tables_add(&tables, sizeof *planned, &unused);
+    xc_batch_args args;
+    batch_fill(job, work->boxes, work->count, &tables, &args);
+    if (args.count < work->count)
+        return XCOPY_OK;
+    *planned = (planned_batch){args.tasks.count, args.boxes, args.starts};
+    *prepared = planned;
+    return xc_tables_send(job, &tables);
+}

@@ -1,0 +1,185 @@
+/* The kernels of memcpy3D. */
+#include "rows.h"
+
+XC_DEVICE uint64_t unit_find(const xc_box *box, const xc_side *side, uint32_t unit, uint32_t index)
+{
+    return xc_side_unit(side, xc_cell_find(box, XC_AXES_ALL, index), unit);
+}
+
+/* Moves one aligned word of the contiguous side, whose first unit is `index`. */
+XC_DEVICE void word_pack(const xc_box *box, uint32_t unit, uint32_t index)
+{
+    xc_word word = {0};
+    XC_UNROLLED
+    for (uint32_t i = 0; i < XC_WORD / unit; i++)
+        word = xc_word_push(word, xc_load(unit_find(box, &box->src, unit, index + i), unit), unit);
+    xc_store(box->dst.at + (uint64_t)index * unit, XC_WORD, word);
+}
+
+XC_DEVICE void word_unpack(const xc_box *box, uint32_t unit, uint32_t index)
+{
+    xc_word word = xc_load(box->src.at + (uint64_t)index * unit, XC_WORD);
+    XC_UNROLLED
+    for (uint32_t i = 0; i < XC_WORD / unit; i++) {
+        xc_store(unit_find(box, &box->dst, unit, index + i), unit, word);
+        word = xc_word_push(word, word, unit);
+    }
+}
+
+/*
+ * For narrow rows with one side contiguous and across PCIe, where a request costs nearly the same
+ * whatever its size: each warp covers whole lines of that side, however the rows fall.
+ */
+XC_DEVICE void rows_pack_by(const xc_box *box, uint32_t unit, xc_items items)
+{
+    const bool packs = box->method == XC_METHOD_PACK;
+    const uint32_t lead = (uint32_t)(packs ? box->dst.at : box->src.at) % XC_LINE / unit;
+    const uint32_t each = XC_WORD / unit;
+    XC_ROLLED
+    for (uint32_t item = items.first; item < items.end; item += items.step) {
+        const uint32_t index = item * each - lead; /* wraps before the first unit */
+        if (index >= box->units || index + each > box->units) {
+            XC_ROLLED
+            for (uint32_t i = index; i != index + each; i++)
+                if (i < box->units)
+                    xc_store(unit_find(box, &box->dst, unit, i), unit,
+                             xc_load(unit_find(box, &box->src, unit, i), unit));
+        } else if (packs) {
+            word_pack(box, unit, index);
+        } else {
+            word_unpack(box, unit, index);
+        }
+    }
+}
+
+XC_DEVICE void rows_pack(const xc_box *box, xc_items items)
+{
+    if (box->unit == 8)
+        rows_pack_by(box, 8, items);
+    else if (box->unit == 4)
+        rows_pack_by(box, 4, items);
+    else if (box->unit == 2)
+        rows_pack_by(box, 2, items);
+    else
+        rows_pack_by(box, 1, items);
+}
+
+XC_DEVICE void rows_realign(const xc_box *box, xc_items items)
+{
+    const xc_bounds bounds = {box->src.at, box->src_end};
+    xc_rows_realign(box, XC_AXES_ALL, bounds, items);
+}
+
+/* Boxes are always shared out by warps, and the compiler gains from knowing it. */
+XC_DEVICE xc_items warp_share(xc_tasks tasks, xc_thread self, uint32_t part, const xc_box *box)
+{
+    tasks.team_shift = XC_WARP_SHIFT;
+    return xc_items_share(tasks, self, part, box->items);
+}
+
+/* One box, with everything a multiple of 16 bytes. */
+XC_KERNEL(box_aligned, xc_box_args)
+{
+    const xc_box *box = &args->box;
+    XC_FOR_EACH_TASK (task, args->tasks, self)
+        xc_rows_copy(box, XC_AXES_ALL, XC_WORD, warp_share(args->tasks, self, task, box));
+}
+
+/* One box of wide rows at any alignment. */
+XC_KERNEL(box_realign, xc_box_args)
+{
+    XC_FOR_EACH_TASK (task, args->tasks, self)
+        rows_realign(&args->box, warp_share(args->tasks, self, task, &args->box));
+}
+
+/* One box whose rows are a few small units. Neighbouring threads take neighbouring rows. */
+XC_KERNEL(box_narrow, xc_box_args)
+{
+    const xc_box *box = &args->box;
+    XC_FOR_EACH_TASK (task, args->tasks, self) {
+        const xc_items items = warp_share(args->tasks, self, task, box);
+        if (box->items == box->rows.value && box->slots.value == 1)
+            xc_rows_copy_narrow(box, XC_AXES_COLUMN, items);
+        else
+            xc_rows_copy_narrow(box, XC_AXES_ALL, items);
+    }
+}
+
+/* One box that is packed into pinned memory, or unpacked from it. */
+XC_KERNEL(box_packed, xc_box_args)
+{
+    XC_FOR_EACH_TASK (task, args->tasks, self)
+        rows_pack(&args->box, warp_share(args->tasks, self, task, &args->box));
+}
+
+/* Returns the box that `task` belongs to, and leaves its number within that box. */
+XC_DEVICE uint32_t batch_find(const xc_batch_args *args, uint32_t *task)
+{
+    if (args->count == 1)
+        return 0;
+    const uint32_t *starts = (const uint32_t *)xc_table_find(args, args->starts);
+    uint32_t found = 0, start = 0;
+    for (uint32_t left = args->count; left > 1; left -= left / 2) {
+        const uint32_t middle = starts[found + left / 2];
+        if (middle <= *task) {
+            found += left / 2;
+            start = middle;
+        }
+    }
+    *task -= start;
+    return found;
+}
+
+/* Boxes of any sizes, each by its own method. Tasks are all of a size, which evens out the load. */
+XC_KERNEL(batch_linear, xc_batch_args)
+{
+    const xc_box *boxes = (const xc_box *)xc_table_find(args, args->boxes);
+    XC_FOR_EACH_TASK (task, args->tasks, self) {
+        uint32_t part = task;
+        const xc_box box = boxes[batch_find(args, &part)];
+        const xc_items items = warp_share(args->tasks, self, part, &box);
+        if (box.method == XC_METHOD_REALIGN)
+            rows_realign(&box, items);
+        else if (box.method != XC_METHOD_UNITS)
+            rows_pack(&box, items);
+        else if (box.unit == XC_WORD)
+            xc_rows_copy(&box, XC_AXES_ALL, XC_WORD, items);
+        else
+            xc_rows_copy_narrow(&box, XC_AXES_ALL, items);
+    }
+}
+
+/* The start of a row on either side. An array's side has no pitches. */
+XC_DEVICE xc_spot array_row(const xc_side *side, xc_surface surface, xc_cell cell)
+{
+    xc_spot spot = {xc_side_row(side, cell), surface};
+    spot.row.y += cell.row;
+    spot.row.z += cell.slice;
+    return spot;
+}
+
+XC_DEVICE void array_fetch(xc_move *move, const xc_array_box *array, uint32_t item)
+{
+    const xc_box *box = &array->box;
+    const uint32_t line = item >> array->x_shift;
+    xc_cell cell = xc_cell_find(box, XC_AXES_ALL, line >> array->y_shift);
+    cell.slot = cell.slot << array->x_shift | (item & ((1U << array->x_shift) - 1));
+    cell.row = cell.row << array->y_shift | (line & ((1U << array->y_shift) - 1));
+
+    const xc_bounds bounds = {array->src.shape ? 0 : box->src.at, box->src_end};
+    if (cell.row < array->height)
+        xc_row_fetch(move, box, cell.slot, array_row(&box->dst, array->dst, cell),
+                     array_row(&box->src, array->src, cell), bounds);
+}
+
+/* Boxes into, out of and between arrays. A warp covers a brick, not a stretch of one row. */
+XC_KERNEL(batch_array, xc_batch_args)
+{
+    const xc_array_box *boxes = (const xc_array_box *)xc_table_find(args, args->boxes);
+    XC_FOR_EACH_TASK (task, args->tasks, self) {
+        uint32_t part = task;
+        const xc_array_box *array = &boxes[batch_find(args, &part)];
+        const xc_items items = warp_share(args->tasks, self, part, &array->box);
+        XC_MOVE_EACH(items, XC_DEPTH_REALIGN, move, item, array_fetch(move, array, item))
+    }
+}

@@ -1,0 +1,74 @@
+/* The kernels of DMA. A team looks an entry up, and then moves a part of it as one row. */
+#include "rows.h"
+
+XC_DEVICE int64_t index_read(const xc_dma_args *args, const xc_elements *side, uint32_t entry)
+{
+    return side->index.values ? xc_list_read(args, side->index, entry)
+                              : args->entries.first + entry;
+}
+
+XC_DEVICE uint64_t layer_find(const xc_dma_args *args, const xc_elements *side, uint32_t layer)
+{
+    if (!side->bases)
+        return side->base + layer * side->layer_stride;
+    return side->base + ((const uint64_t *)xc_table_find(args, side->bases))[layer];
+}
+
+/* Finds a task's row, and the thread's share of it. False if the entry is skipped, or bad. */
+XC_DEVICE bool task_find(const xc_dma_args *args, xc_thread self, uint32_t task, xc_box *row,
+                         xc_bounds *bounds, xc_items *items)
+{
+    uint32_t part = task;
+    uint32_t entry = xc_divide(&part, args->parts);
+    const uint32_t layer = xc_divide(&entry, args->count), position = args->entries.first + entry;
+    *items = xc_items_share(args->tasks, self, part, args->items);
+
+    const bool leads = items->first == 0 && layer == 0;
+    if (!xc_entries_live(args, &args->entries, leads, position))
+        return false;
+    const int64_t from = index_read(args, &args->src, entry);
+    const int64_t to = index_read(args, &args->dst, entry);
+    bounds->start = layer_find(args, &args->src, layer);
+    bounds->end = bounds->start + (args->src.count - 1) * args->src.stride + args->length;
+    row->src.at = bounds->start + (uint64_t)from * args->src.stride;
+    row->dst.at = layer_find(args, &args->dst, layer) + (uint64_t)to * args->dst.stride;
+
+    const bool bad_src = (uint64_t)from >= args->src.count;
+    if (!bad_src && (uint64_t)to < args->dst.count)
+        return true;
+    xc_entries_report(&args->entries, leads && from != -1 && to != -1,
+                      bad_src ? XCOPY_FAULT_SRC_INDEX : XCOPY_FAULT_DST_INDEX, position);
+    return false;
+}
+
+XC_DEVICE void dma_run(const xc_dma_args *args, xc_thread self, bool aligned)
+{
+    XC_FOR_EACH_TASK (task, args->tasks, self) {
+        xc_box row = {{0}};
+        row.width = args->length;
+        row.unit = args->unit;
+        row.align = args->align;
+        xc_bounds bounds;
+        xc_items items;
+        if (!task_find(args, self, task, &row, &bounds, &items))
+            continue;
+        if (aligned)
+            xc_rows_copy(&row, XC_AXES_ROW, XC_WORD, items);
+        else if (args->method == XC_METHOD_REALIGN)
+            xc_rows_realign(&row, XC_AXES_ROW, bounds, items);
+        else
+            xc_rows_copy_narrow(&row, XC_AXES_ROW, items);
+    }
+}
+
+/* Elements with everything a multiple of 16 bytes, as the blocks of a KV cache are. */
+XC_KERNEL(dma_aligned, xc_dma_args)
+{
+    dma_run(args, self, true);
+}
+
+/* Small elements, and those at any alignment. */
+XC_KERNEL(dma_any, xc_dma_args)
+{
+    dma_run(args, self, false);
+}

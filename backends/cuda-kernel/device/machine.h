@@ -1,0 +1,142 @@
+/*
+ * All that the kernels need of the GPU. Compiled as C, the accesses are only declared, and the
+ * tests define them.
+ */
+#ifndef XCOPY_CUDA_KERNEL_MACHINE_H
+#define XCOPY_CUDA_KERNEL_MACHINE_H
+
+#include "cuda-kernel/kernels.h"
+
+/* Up to 16 bytes, from the lowest of `x` on. */
+typedef struct xc_word {
+    uint32_t x, y, z, w;
+} xc_word;
+
+typedef struct xc_thread {
+    uint32_t block, blocks;
+    uint32_t index, threads; /* within the block */
+} xc_thread;
+
+#ifndef __CUDACC__
+
+#define XC_DEVICE static inline
+#define XC_UNROLLED
+#define XC_ROLLED
+#define XC_KERNEL(name, type) static void xc_##name(const type *args, xc_thread self)
+
+/* `size` is 1, 2, 4, 8 or 16, and divides `at`. */
+xc_word xc_load(uint64_t at, uint32_t size);
+void xc_store(uint64_t at, uint32_t size, xc_word word);
+
+/* `size` is 1 or 16, and divides `x`. */
+xc_word xc_surface_load(xc_surface row, uint32_t x, uint32_t size);
+void xc_surface_store(xc_surface row, uint32_t x, uint32_t size, xc_word word);
+
+XC_DEVICE uint32_t xc_funnel(uint32_t low, uint32_t high, uint32_t bits)
+{
+    return (uint32_t)(((uint64_t)high << 32 | low) >> (bits & 31));
+}
+
+XC_DEVICE uint32_t xc_multiply_high(uint32_t a, uint32_t b)
+{
+    return (uint32_t)((uint64_t)a * b >> 32);
+}
+
+#else
+
+#define XC_DEVICE static __device__ __forceinline__
+#define XC_UNROLLED _Pragma("unroll")
+#define XC_ROLLED _Pragma("unroll 1")
+#define XC_KERNEL(name, type)                                                                      \
+    XC_DEVICE void name##_body(const type *args, xc_thread self);                                  \
+    extern "C" __global__ void __launch_bounds__(XC_MAX_THREADS)                                   \
+        xc_##name(const __grid_constant__ type args)                                               \
+    {                                                                                              \
+        name##_body(&args, {blockIdx.x, gridDim.x, threadIdx.x, blockDim.x});                      \
+    }                                                                                              \
+    XC_DEVICE void name##_body(const type *args, xc_thread self)
+
+#define xc_funnel __funnelshift_r
+#define xc_multiply_high __umulhi
+
+/* The read-only path is safe: no kernel uses a byte that it also writes. */
+XC_DEVICE xc_word xc_load(uint64_t at, uint32_t size)
+{
+    if (size == 16) {
+        const uint4 v = __ldg((const uint4 *)at);
+        return {v.x, v.y, v.z, v.w};
+    }
+    if (size == 8) {
+        const uint2 v = __ldg((const uint2 *)at);
+        return {v.x, v.y};
+    }
+    if (size == 4)
+        return {__ldg((const uint32_t *)at)};
+    if (size == 2)
+        return {__ldg((const uint16_t *)at)};
+    return {__ldg((const uint8_t *)at)};
+}
+
+XC_DEVICE void xc_store(uint64_t at, uint32_t size, xc_word v)
+{
+    if (size == 16)
+        asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(at), "r"(v.x), "r"(v.y),
+                     "r"(v.z), "r"(v.w));
+    else if (size == 8)
+        asm volatile("st.global.v2.u32 [%0], {%1, %2};" ::"l"(at), "r"(v.x), "r"(v.y));
+    else if (size == 4)
+        asm volatile("st.global.u32 [%0], %1;" ::"l"(at), "r"(v.x));
+    else if (size == 2)
+        asm volatile("st.global.u16 [%0], %1;" ::"l"(at), "r"(v.x));
+    else
+        asm volatile("st.global.u8 [%0], %1;" ::"l"(at), "r"(v.x));
+}
+
+template <typename T> XC_DEVICE T xc_surface_read(xc_surface row, int x)
+{
+    const cudaSurfaceBoundaryMode mode = cudaBoundaryModeZero;
+    if (row.shape == XC_SURFACE_2D)
+        return surf2Dread<T>(row.handle, x, row.y, mode);
+    if (row.shape == XC_SURFACE_3D)
+        return surf3Dread<T>(row.handle, x, row.y, row.z, mode);
+    if (row.shape == XC_SURFACE_2D_LAYERED)
+        return surf2DLayeredread<T>(row.handle, x, row.y, row.z, mode);
+    if (row.shape == XC_SURFACE_1D_LAYERED)
+        return surf1DLayeredread<T>(row.handle, x, row.z, mode);
+    return surf1Dread<T>(row.handle, x, mode);
+}
+
+template <typename T> XC_DEVICE void xc_surface_write(xc_surface row, int x, T value)
+{
+    const cudaSurfaceBoundaryMode mode = cudaBoundaryModeZero;
+    if (row.shape == XC_SURFACE_2D)
+        surf2Dwrite(value, row.handle, x, row.y, mode);
+    else if (row.shape == XC_SURFACE_3D)
+        surf3Dwrite(value, row.handle, x, row.y, row.z, mode);
+    else if (row.shape == XC_SURFACE_2D_LAYERED)
+        surf2DLayeredwrite(value, row.handle, x, row.y, row.z, mode);
+    else if (row.shape == XC_SURFACE_1D_LAYERED)
+        surf1DLayeredwrite(value, row.handle, x, row.z, mode);
+    else
+        surf1Dwrite(value, row.handle, x, mode);
+}
+
+/* Surfaces are addressed in bytes, and an access need not have the size of an element. */
+XC_DEVICE xc_word xc_surface_load(xc_surface row, uint32_t x, uint32_t size)
+{
+    if (size == 1)
+        return {xc_surface_read<uint8_t>(row, x)};
+    const uint4 v = xc_surface_read<uint4>(row, x);
+    return {v.x, v.y, v.z, v.w};
+}
+
+XC_DEVICE void xc_surface_store(xc_surface row, uint32_t x, uint32_t size, xc_word v)
+{
+    if (size == 1)
+        xc_surface_write(row, x, (uint8_t)v.x);
+    else
+        xc_surface_write(row, x, make_uint4(v.x, v.y, v.z, v.w));
+}
+
+#endif
+#endif

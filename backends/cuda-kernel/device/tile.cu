@@ -1,0 +1,214 @@
+/*
+ * The kernels of gather and scatter. A row of a tile is a run of bytes for the 16-byte mover,
+ * whatever the size of a pixel. Only words that reach into the border are built pixel by pixel.
+ */
+#include "rows.h"
+
+/* The rows of a tile that this launch moves, and where their first pixel lies in the image. */
+typedef struct tile_view {
+    xc_image image;
+    uint64_t at;
+    int64_t x, y;
+} tile_view;
+
+/* False if the tile is skipped, bad, or of an image that another launch serves. */
+XC_DEVICE bool tile_find(const xc_tile_args *args, uint32_t entry, bool leads, tile_view *tile)
+{
+    const uint32_t position = args->entries.first + entry;
+    if (!xc_entries_live(args, &args->entries, leads, position))
+        return false;
+    const int64_t image =
+        args->image_index.values ? xc_list_read(args, args->image_index, entry) : 0;
+    const int64_t x = xc_list_read(args, args->origins, 2 * entry + args->yx);
+    const int64_t y = xc_list_read(args, args->origins, 2 * entry + !args->yx);
+
+    const bool bad_image = (uint64_t)image >= args->image_count;
+    if (bad_image || (x & args->mask_x) || (y & args->mask_y)) {
+        xc_entries_report(&args->entries, leads && image != -1,
+                          bad_image ? XCOPY_FAULT_IMAGE_INDEX : XCOPY_FAULT_ORIGIN, position);
+        return false;
+    }
+    const uint32_t in_window = (uint32_t)image - args->first_image;
+    if (in_window >= args->image_window)
+        return false;
+
+    const xcopy_padding padding = (xcopy_padding)args->padding;
+    tile->image = ((const xc_image *)xc_table_find(args, args->images))[in_window];
+    tile->at = args->tiles + position * args->tile_stride + args->first_row * args->row_pitch;
+    tile->x = xcopy_border_origin(x >> args->shift_x, args->tile_width, tile->image.width, padding);
+    tile->y = args->first_row + xcopy_border_origin(y >> args->shift_y, args->tile_height,
+                                                    tile->image.height, padding);
+    return true;
+}
+
+/* Byte `x` of row `y`. */
+XC_DEVICE xc_spot image_spot(const xc_image *image, bool array, uint64_t x, uint32_t y)
+{
+    if (!array)
+        return xc_spot_linear(image->linear.at + y * image->linear.row_pitch + x);
+    xc_spot spot = {x, image->surface};
+    spot.row.y = y;
+    return spot;
+}
+
+XC_DEVICE xc_bounds image_bounds(const xc_tile_args *args, const xc_image *image, bool array)
+{
+    const uint64_t row_bytes = (uint64_t)image->width * args->pixel_size.value;
+    const xc_bounds bounds = {image_spot(image, array, 0, 0).at,
+                              image_spot(image, array, row_bytes, image->height - 1).at};
+    return bounds;
+}
+
+/* Aims at an item of a gathered tile. Returns its position in the row, as xc_move_aim() does. */
+XC_DEVICE int32_t gather_aim(xc_move *move, const xc_tile_args *args, const tile_view *tile,
+                             uint32_t item, uint32_t *row)
+{
+    *row = xc_divide(&item, args->slots);
+    return xc_move_aim(move, xc_spot_linear(tile->at + *row * args->row_pitch),
+                       args->tile_width * args->pixel_size.value, args->align, item);
+}
+
+/* For a tile that lies within its image. */
+XC_DEVICE void gather_inside(xc_move *move, const xc_tile_args *args, const tile_view *tile,
+                             bool array, uint32_t item)
+{
+    uint32_t row;
+    const int64_t position = gather_aim(move, args, tile, item, &row);
+    const uint64_t x = (uint64_t)(tile->x * args->pixel_size.value + position);
+    if (!xc_move_is_empty(move))
+        xc_move_fetch(move, image_spot(&tile->image, array, x, (uint32_t)tile->y + row),
+                      image_bounds(args, &tile->image, array));
+}
+
+/* Builds a word whose first byte is at `position` of the tile's row; `y` is -1 for the constant. */
+XC_DEVICE void gather_pixels(xc_move *move, const xc_tile_args *args, const tile_view *tile,
+                             bool array, int32_t position, int64_t y)
+{
+    const uint32_t size = args->pixel_size.value;
+    const xc_spot row = image_spot(&tile->image, array, 0, (uint32_t)y);
+    uint32_t byte = (uint32_t)(position + move->from);
+    int64_t pixel = tile->x + xc_divide(&byte, args->pixel_size);
+
+    xc_move_begin_bytes(move);
+    XC_ROLLED
+    for (int32_t left = move->to - move->from; left > 0; pixel++, byte = 0) {
+        const int64_t x =
+            y < 0 ? -1 : xcopy_border_pixel(pixel, tile->image.width, (xcopy_padding)args->padding);
+        XC_ROLLED
+        for (; byte < size && left > 0; byte++, left--) {
+            xc_word next = {args->value[byte]};
+            if (x >= 0)
+                next = xc_spot_load(row, row.at + (uint64_t)x * size + byte, 1);
+            move->low = xc_word_push(move->low, next, 1);
+        }
+    }
+}
+
+/* For any tile. A row above or below the image is read from another, at full speed. */
+XC_DEVICE void gather_padded(xc_move *move, const xc_tile_args *args, const tile_view *tile,
+                             bool array, uint32_t item)
+{
+    uint32_t row;
+    const int32_t position = gather_aim(move, args, tile, item, &row);
+    if (xc_move_is_empty(move))
+        return;
+    const int64_t size = args->pixel_size.value, x = tile->x * size + position;
+    const int64_t y =
+        xcopy_border_pixel(tile->y + row, tile->image.height, (xcopy_padding)args->padding);
+    if (y >= 0 && x + move->from >= 0 && x + move->to <= tile->image.width * size)
+        xc_move_fetch(move, image_spot(&tile->image, array, (uint64_t)x, (uint32_t)y),
+                      image_bounds(args, &tile->image, array));
+    else
+        gather_pixels(move, args, tile, array, position, y);
+}
+
+XC_DEVICE void gather(const xc_tile_args *args, const tile_view *tile, bool array, xc_items items)
+{
+    if (tile->x >= 0 && tile->x + args->tile_width <= tile->image.width && tile->y >= 0 &&
+        tile->y + args->rows <= tile->image.height) {
+        XC_MOVE_EACH(items, XC_DEPTH_REALIGN, move, item,
+                     gather_inside(move, args, tile, array, item))
+    } else {
+        XC_MOVE_EACH(items, XC_DEPTH_REALIGN, move, item,
+                     gather_padded(move, args, tile, array, item))
+    }
+}
+
+/* The part of one axis of a tile that lies in the image. */
+typedef struct tile_clip {
+    uint32_t skipped; /* pixels of the tile before it */
+    uint32_t first;   /* its first pixel in the image */
+    uint32_t length;
+} tile_clip;
+
+XC_DEVICE tile_clip axis_clip(int64_t origin, uint32_t length, uint32_t extent)
+{
+    const int64_t first = origin < 0 ? 0 : origin;
+    const int64_t end = origin + length < extent ? origin + length : extent;
+    const tile_clip clip = {(uint32_t)(first - origin), (uint32_t)first,
+                            end > first ? (uint32_t)(end - first) : 0};
+    return clip;
+}
+
+XC_DEVICE void scatter_fetch(xc_move *move, const xc_tile_args *args, const tile_view *tile,
+                             bool array, tile_clip x, tile_clip y, uint32_t item)
+{
+    const uint32_t size = args->pixel_size.value, row = xc_divide(&item, args->slots);
+    const uint64_t last = args->tiles + (args->entries.total - 1) * args->tile_stride +
+                          (args->tile_height - 1) * args->row_pitch;
+    const xc_bounds bounds = {args->tiles, last + (uint64_t)args->tile_width * size};
+    const uint64_t src =
+        tile->at + y.skipped * args->row_pitch + (uint64_t)x.skipped * size + row * args->row_pitch;
+    const xc_spot dst = image_spot(&tile->image, array, (uint64_t)x.first * size, y.first + row);
+    const int64_t position = xc_move_aim(move, dst, x.length * size, args->align, item);
+    if (!xc_move_is_empty(move))
+        xc_move_fetch(move, xc_spot_linear(src + (uint64_t)position), bounds);
+}
+
+/* Clipping leaves a smaller tile that lies within the image, so no item needs border logic. */
+XC_DEVICE void scatter(const xc_tile_args *args, const tile_view *tile, bool array, xc_items items)
+{
+    const tile_clip x = axis_clip(tile->x, args->tile_width, tile->image.width);
+    const tile_clip y = axis_clip(tile->y, args->rows, tile->image.height);
+    if (items.end > y.length * args->slots.value)
+        items.end = y.length * args->slots.value;
+    XC_MOVE_EACH(items, XC_DEPTH_REALIGN, move, item,
+                 scatter_fetch(move, args, tile, array, x, y, item))
+}
+
+XC_DEVICE void tiles_run(const xc_tile_args *args, xc_thread self, bool scatters, bool array)
+{
+    XC_FOR_EACH_TASK (task, args->tasks, self) {
+        uint32_t part = task;
+        const uint32_t entry = xc_divide(&part, args->parts);
+        const xc_items items =
+            xc_items_share(args->tasks, self, part, args->rows * args->slots.value);
+        tile_view tile;
+        if (!tile_find(args, entry, items.first == 0, &tile))
+            continue;
+        if (scatters)
+            scatter(args, &tile, array, items);
+        else
+            gather(args, &tile, array, items);
+    }
+}
+
+XC_KERNEL(gather_linear, xc_tile_args)
+{
+    tiles_run(args, self, false, false);
+}
+
+XC_KERNEL(gather_array, xc_tile_args)
+{
+    tiles_run(args, self, false, true);
+}
+
+XC_KERNEL(scatter_linear, xc_tile_args)
+{
+    tiles_run(args, self, true, false);
+}
+
+XC_KERNEL(scatter_array, xc_tile_args)
+{
+    tiles_run(args, self, true, true);
+}

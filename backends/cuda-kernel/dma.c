@@ -1,0 +1,160 @@
+/* DMA: sends the layer tables and host lists, and launches over every layer at once. */
+#include <string.h>
+
+#include "cuda-kernel/tables.h"
+
+/* What a plan holds of one side. The lists outlive a change of base addresses. */
+typedef struct planned_side {
+    xc_table bases, index;
+} planned_side;
+
+/* One side, as the host sees it during a call. */
+typedef struct dma_side {
+    const xcopy_elements *elements;
+    planned_side planned;
+    uint64_t bits;      /* the bitwise OR of its addresses and stride */
+    size_t bases_bytes; /* to send with each launch */
+    size_t entry_bytes; /* likewise, for each entry */
+    bool even;          /* the layers are evenly spaced, and need no table */
+} dma_side;
+
+static uint64_t layer_stride(const xcopy_elements *elements, uint32_t layers)
+{
+    return layers > 1 ? (uintptr_t)elements->bases[1] - (uintptr_t)elements->bases[0] : 0;
+}
+
+static dma_side side_survey(const xcopy_request *request, int which)
+{
+    const xcopy_dma_work *work = &request->dma;
+    const xcopy_elements *elements = which ? &work->dst : &work->src;
+    dma_side side = {.elements = elements, .bits = elements->stride, .even = true};
+    const uint64_t stride = layer_stride(elements, work->layers);
+    for (uint32_t layer = 0; layer < work->layers; layer++) {
+        const uint64_t base = (uintptr_t)elements->bases[layer];
+        side.bits |= base;
+        side.even &= base == (uintptr_t)elements->bases[0] + layer * stride;
+    }
+    if (request->prepared)
+        side.planned = ((const planned_side *)request->prepared)[which];
+    if (request->flags & XCOPY_REQUEST_REBASED)
+        side.planned.bases = 0;
+    side.bases_bytes = side.even || side.planned.bases ? 0 : work->layers * sizeof(uint64_t);
+    side.entry_bytes = side.planned.index ? 0 : xc_list_bytes(&elements->index);
+    return side;
+}
+
+static xc_elements side_place(const dma_side *side, uint32_t layers, xc_tables *tables,
+                              uint64_t first, uint64_t count)
+{
+    const xcopy_elements *elements = side->elements;
+    xc_elements placed = {
+        .bases = side->planned.bases,
+        .base = side->even ? (uintptr_t)elements->bases[0] : 0,
+        .layer_stride = layer_stride(elements, layers),
+        .stride = elements->stride,
+        .count = elements->count,
+        .index = xc_list_place(tables, &elements->index, side->planned.index, first, count),
+    };
+    if (side->bases_bytes)
+        memcpy(xc_tables_add(tables, side->bases_bytes, &placed.bases), elements->bases,
+               side->bases_bytes);
+    return placed;
+}
+
+static size_t sides_bytes(const dma_side sides[2], uint64_t count)
+{
+    return sides[0].bases_bytes + sides[1].bases_bytes + XC_TABLES_SLACK +
+           count * (sides[0].entry_bytes + sides[1].entry_bytes);
+}
+
+/* Sets `args` up to move `length` bytes of each entry. */
+static void entries_cut(const xc_job *job, const dma_side sides[2], uint64_t length,
+                        xc_dma_args *args)
+{
+    const xc_cut cut = xc_cut_rows(job, length, sides[0].bits, sides[1].bits);
+    const uint32_t rounds = cut.method == XC_METHOD_REALIGN ? 2 : 1;
+    args->tasks = xc_tasks_fit(cut.slots, xc_cut_depth(cut.method, cut.unit), rounds);
+    args->parts = xc_divisor_make(xc_divide_up(cut.slots, args->tasks.items));
+    args->length = (uint32_t)length;
+    args->items = (uint32_t)cut.slots;
+    args->method = (uint8_t)cut.method;
+    args->unit = cut.unit;
+    args->align = cut.align;
+}
+
+/* Launches `count` entries from `args->entries.first`, starting `offset` bytes into each. */
+static xcopy_status entries_launch(const xc_job *job, const dma_side sides[2], uint64_t offset,
+                                   uint64_t count, xc_dma_args *args)
+{
+    const uint32_t layers = job->request->dma.layers;
+    xc_tables tables = XC_TABLES_IN(args);
+    xcopy_status status =
+        xc_tables_open(job, &tables, sizeof args->tables, sides_bytes(sides, count));
+    if (status != XCOPY_OK)
+        return status;
+    args->src = side_place(&sides[0], layers, &tables, args->entries.first, count);
+    args->dst = side_place(&sides[1], layers, &tables, args->entries.first, count);
+    args->src.base += offset;
+    args->dst.base += offset;
+    args->count = xc_divisor_make(count);
+    args->tasks.count = (uint32_t)(count * layers * args->parts.value);
+
+    status = xc_tables_send(job, &tables);
+    if (status != XCOPY_OK)
+        return status;
+    return xc_launch(job, args->unit == XC_WORD ? XC_KERNEL_dma_aligned : XC_KERNEL_dma_any,
+                     &args->tasks);
+}
+
+/* The most entries that one launch takes. */
+static uint64_t entries_fit(const xc_job *job, const dma_side sides[2], const xc_dma_args *args)
+{
+    uint64_t most = XC_LAUNCH_LIMIT / ((uint64_t)job->request->dma.layers * args->parts.value);
+    const size_t entry_bytes = sides[0].entry_bytes + sides[1].entry_bytes;
+    if (entry_bytes)
+        most = xc_min(most, (job->host->table_limit - sides_bytes(sides, 0)) / entry_bytes);
+    return most ? most : 1;
+}
+
+xcopy_status xc_dma_run(const xc_job *job)
+{
+    const xcopy_dma_work *work = &job->request->dma;
+    const dma_side sides[2] = {side_survey(job->request, 0), side_survey(job->request, 1)};
+    const xcopy_list_view *const lists[2] = {&work->src.index, &work->dst.index};
+    xc_dma_args args;
+    xcopy_status status =
+        xc_entries_make(job, work->count, &work->live_count, lists, &args.entries);
+
+    for (uint64_t offset = 0; status == XCOPY_OK && offset < work->length; offset += args.length) {
+        entries_cut(job, sides, xc_min(work->length - offset, XC_LAUNCH_LIMIT), &args);
+        const uint64_t most = entries_fit(job, sides, &args);
+        for (uint64_t first = 0; status == XCOPY_OK && first < work->count; first += most) {
+            args.entries.first = (uint32_t)first;
+            status = entries_launch(job, sides, offset, xc_min(work->count - first, most), &args);
+        }
+    }
+    return status;
+}
+
+xcopy_status xc_dma_prepare(const xc_job *job, const void **prepared)
+{
+    const xcopy_dma_work *work = &job->request->dma;
+    const dma_side sides[2] = {side_survey(job->request, 0), side_survey(job->request, 1)};
+    const size_t bytes = sides_bytes(sides, work->count);
+    *prepared = NULL;
+    if (bytes == XC_TABLES_SLACK)
+        return XCOPY_OK;
+
+    xc_tables tables = {0};
+    const xcopy_status status = xc_tables_open(job, &tables, 0, bytes + 2 * sizeof(planned_side));
+    if (status != XCOPY_OK)
+        return status;
+    xc_table unused;
+    planned_side *planned = xc_tables_add(&tables, 2 * sizeof *planned, &unused);
+    for (int i = 0; i < 2; i++) {
+        const xc_elements placed = side_place(&sides[i], work->layers, &tables, 0, work->count);
+        planned[i] = (planned_side){placed.bases, placed.index.values};
+    }
+    *prepared = planned;
+    return xc_tables_send(job, &tables);
+}

@@ -1,0 +1,19 @@
+/* The backend's only contact with the driver. The tests put an emulator in its place. */
+#ifndef XCOPY_CUDA_KERNEL_GPU_H
+#define XCOPY_CUDA_KERNEL_GPU_H
+
+#include <xcopy/backend.h>
+
+#include "cuda-kernel/kernels.h"
+
+/* Finds the driver, without initialising it. */
+xcopy_status xc_gpu_start(const xcopy_host *host);
+
+/* Initialises the driver, and counts the GPUs that can run the kernels. None is an error. */
+xcopy_status xc_gpu_count(const xcopy_host *host, int *count);
+
+/* `args` is the kernel's parameter struct. It is copied before the call returns. */
+xcopy_status xc_gpu_launch(const xcopy_host *host, const xcopy_lane *lane, xc_kernel kernel,
+                           uint32_t blocks, uint32_t threads, void *args);
+
+#endif

@@ -1,0 +1,201 @@
+/*
+ * The kernels and their parameters: all that the host and the GPU agree on.
+ *
+ * Every copy is cut into items, each one store wide, and a run of items is a task. A team of
+ * neighbouring threads does a task, so neighbours touch neighbouring bytes. Threads never talk to
+ * each other, which lets one kernel serve any block size and any cap on the grid, and lets the
+ * tests run it as C, a thread at a time.
+ *
+ * Addresses and pitches have 64 bits. Counts have 32: the host cuts larger work into launches.
+ */
+#ifndef XCOPY_CUDA_KERNEL_KERNELS_H
+#define XCOPY_CUDA_KERNEL_KERNELS_H
+
+#include <xcopy/request.h>
+
+/* X(module, name, parameters). A module is one file in device/. */
+#define XC_KERNELS(X)                                                                              \
+    X(box, box_aligned, xc_box_args)                                                               \
+    X(box, box_realign, xc_box_args)                                                               \
+    X(box, box_narrow, xc_box_args)                                                                \
+    X(box, box_packed, xc_box_args)                                                                \
+    X(box, batch_linear, xc_batch_args)                                                            \
+    X(box, batch_array, xc_batch_args)                                                             \
+    X(dma, dma_aligned, xc_dma_args)                                                               \
+    X(dma, dma_any, xc_dma_args)                                                                   \
+    X(tile, gather_linear, xc_tile_args)                                                           \
+    X(tile, gather_array, xc_tile_args)                                                            \
+    X(tile, scatter_linear, xc_tile_args)                                                          \
+    X(tile, scatter_array, xc_tile_args)
+
+typedef enum xc_kernel {
+#define XC_KERNEL_ID(module, name, type) XC_KERNEL_##name,
+    XC_KERNELS(XC_KERNEL_ID) XC_KERNEL_COUNT
+} xc_kernel;
+
+enum {
+    XC_WORD = 16,  /* bytes in the widest access */
+    XC_LINE = 128, /* bytes in a cache line, and in the largest request over PCIe */
+    XC_WARP_SHIFT = 5,
+    XC_WARP = 1 << XC_WARP_SHIFT,
+    XC_MAX_THREADS = 1024, /* in a block */
+    XC_INLINE_BYTES = 3840 /* of tables that travel in the parameters, which end at 4 KiB */
+};
+
+/* How many items a thread loads before it stores the first. */
+#define XC_DEPTH_ALIGNED 4
+#define XC_DEPTH_REALIGN 2
+#define XC_DEPTH_NARROW 8
+
+/* Divides numbers below 2^31 by multiplying. */
+typedef struct xc_divisor {
+    uint32_t value, magic, shift;
+} xc_divisor;
+
+/* How a launch shares out its work. */
+typedef struct xc_tasks {
+    uint32_t count;
+    uint32_t items;      /* in each */
+    uint32_t team_shift; /* a team has 1 << team_shift threads */
+} xc_tasks;
+
+/* The address of a table. One below 4 KiB is an offset into the kernel's parameters; 0 is none. */
+typedef uint64_t xc_table;
+#define XC_TABLE_INLINE 4096
+
+/* Boxes */
+
+/* What an item is. */
+typedef enum xc_method {
+    XC_METHOD_UNITS,   /* `unit` bytes, which divides the width, the addresses and the pitches */
+    XC_METHOD_REALIGN, /* an aligned word of a destination row, from a source at any offset */
+    XC_METHOD_PACK,    /* an aligned word of a contiguous destination, from units */
+    XC_METHOD_UNPACK,  /* an aligned word of a contiguous source, to units */
+} xc_method;
+
+typedef struct xc_side {
+    uint64_t at; /* the first byte's address, or its x in a surface */
+    uint64_t row_pitch, slice_pitch;
+} xc_side;
+
+typedef struct xc_box {
+    xc_side src, dst;
+    uint64_t src_end; /* the address after the source's last byte */
+    xc_divisor slots; /* units in a row; or the most aligned words that a row touches */
+    xc_divisor rows;  /* in a slice */
+    uint32_t width;   /* bytes */
+    uint32_t units;   /* in all, for packing and unpacking */
+    uint32_t items;
+    uint8_t method; /* xc_method */
+    uint8_t unit;
+    uint8_t align; /* the words of a row are counted from a multiple of this, 16 to 128 */
+} xc_box;
+
+typedef enum xc_surface_shape {
+    XC_SURFACE_NONE, /* linear memory */
+    XC_SURFACE_1D,
+    XC_SURFACE_2D,
+    XC_SURFACE_3D,
+    XC_SURFACE_1D_LAYERED,
+    XC_SURFACE_2D_LAYERED,
+} xc_surface_shape;
+
+/* A row of one level of an array. */
+typedef struct xc_surface {
+    uint64_t handle;
+    uint32_t shape; /* xc_surface_shape */
+    uint32_t row_bytes;
+    uint32_t y, z;
+} xc_surface;
+
+/*
+ * A box with an array on one side or both. Arrays are stored in small 2D blocks, so items are
+ * numbered brick by brick, and `slots` and `rows` count bricks.
+ */
+typedef struct xc_array_box {
+    xc_box box;
+    xc_surface src, dst;
+    uint32_t height;
+    uint16_t x_shift, y_shift; /* a brick is 1 << x_shift words by 1 << y_shift rows */
+} xc_array_box;
+
+typedef struct xc_box_args {
+    xc_tasks tasks;
+    xc_box box;
+} xc_box_args;
+
+typedef struct xc_batch_args {
+    xc_tasks tasks;
+    uint32_t count;
+    xc_table boxes;  /* of xc_box or xc_array_box */
+    xc_table starts; /* of uint32_t: each box's first task */
+    uint64_t tables[XC_INLINE_BYTES / 8];
+} xc_batch_args;
+
+/* Lists */
+
+typedef struct xc_list {
+    xc_table values; /* from the launch's first entry on */
+    uint32_t width;
+} xc_list;
+
+/* The entries of a request that one launch covers. */
+typedef struct xc_entries {
+    uint32_t first;
+    uint32_t total; /* in the request */
+    xc_list live;
+    uint64_t status; /* the address of the status word; 0 if the host has checked every list */
+} xc_entries;
+
+/* DMA */
+
+typedef struct xc_elements {
+    xc_table bases; /* of uint64_t. With none, layers start `layer_stride` apart. */
+    uint64_t base;  /* added to either */
+    uint64_t layer_stride;
+    uint64_t stride, count;
+    xc_list index;
+} xc_elements;
+
+/* Tasks are numbered by layer, then entry, then part of the entry. */
+typedef struct xc_dma_args {
+    xc_tasks tasks;
+    xc_divisor parts, count;
+    xc_entries entries;
+    xc_elements src, dst;
+    uint32_t length, items; /* of an entry */
+    uint8_t method, unit, align;
+    uint64_t tables[XC_INLINE_BYTES / 8];
+} xc_dma_args;
+
+/* Tiles */
+
+typedef struct xc_image {
+    union {
+        xc_side linear;
+        xc_surface surface;
+    };
+    uint32_t width, height;
+} xc_image;
+
+/* Tasks are numbered by tile, then part of the tile. */
+typedef struct xc_tile_args {
+    xc_tasks tasks;
+    xc_divisor parts;
+    xc_entries entries;
+    xc_list origins, image_index;
+
+    xc_table images; /* of xc_image: `image_window` of them, from `first_image` on */
+    uint32_t first_image, image_window, image_count;
+
+    uint64_t tiles, row_pitch, tile_stride;
+    uint32_t tile_width, tile_height;
+    uint32_t first_row, rows; /* of each tile, in this launch */
+    xc_divisor slots, pixel_size;
+
+    uint8_t mask_x, mask_y, shift_x, shift_y, yx, padding, align;
+    uint8_t value[XCOPY_MAX_PIXEL];
+    uint64_t tables[XC_INLINE_BYTES / 8 - 8];
+} xc_tile_args;
+
+#endif

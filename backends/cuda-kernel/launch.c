@@ -1,0 +1,80 @@
+#include "cuda-kernel/launch.h"
+
+#include "cuda-kernel/gpu.h"
+
+enum {
+    BLOCK_THREADS = 256,
+    /* A row of more units than this is quicker through the 16-byte mover. */
+    NARROW_UNITS = 12,
+};
+
+xc_cut xc_cut_words(const xc_job *job, uint64_t width, uint64_t dst_bits)
+{
+    /* Over PCIe, a warp that straddles lines pays for an extra request. */
+    const bool lines = job->request->dst.kind == XCOPY_KIND_PINNED && width >= 2 * XC_LINE;
+    const uint64_t align = lines ? XC_LINE : XC_WORD;
+    const uint64_t step = (dst_bits | align) & -(dst_bits | align);
+    return (xc_cut){.method = XC_METHOD_REALIGN,
+                    .unit = 1,
+                    .align = (uint8_t)align,
+                    .slots = xc_divide_up(align - step + width, XC_WORD)};
+}
+
+xc_cut xc_cut_rows(const xc_job *job, uint64_t width, uint64_t src_bits, uint64_t dst_bits)
+{
+    const int shift = __builtin_ctzll(width | src_bits | dst_bits | XC_WORD);
+    const uint8_t unit = (uint8_t)(1 << shift);
+    if (unit == XC_WORD || width >> shift <= NARROW_UNITS)
+        return (xc_cut){.method = XC_METHOD_UNITS, .unit = unit, .slots = width >> shift};
+    xc_cut cut = xc_cut_words(job, width, dst_bits);
+    cut.unit = unit;
+    return cut;
+}
+
+uint32_t xc_cut_depth(xc_method method, uint32_t unit)
+{
+    if (method == XC_METHOD_UNITS)
+        return unit >= 8 ? XC_DEPTH_ALIGNED : XC_DEPTH_NARROW;
+    return method == XC_METHOD_REALIGN ? XC_DEPTH_REALIGN : 1;
+}
+
+xc_tasks xc_tasks_fit(uint64_t items, uint32_t depth, uint32_t rounds)
+{
+    /* A team covers a whole line with each access if it can, and then goes for depth. */
+    const uint32_t line = (uint32_t)xc_min(xc_log2_up(items), xc_log2_up(XC_LINE / XC_WORD));
+    const uint32_t deep = xc_log2_up(xc_divide_up(items, depth));
+    const uint32_t shift = xc_min(line > deep ? line : deep, XC_WARP_SHIFT);
+
+    /* Equal parts, so that the last is not a sliver. */
+    const uint64_t pass = (uint64_t)depth << shift, passes = xc_divide_up(items, pass);
+    const uint64_t parts = xc_divide_up(passes, rounds);
+    return (xc_tasks){.items = (uint32_t)(xc_divide_up(passes, parts) * pass), .team_shift = shift};
+}
+
+xcopy_status xc_launch(const xc_job *job, xc_kernel kernel, xc_tasks *args)
+{
+    const uint64_t wanted = (uint64_t)args->count << args->team_shift;
+    uint32_t threads = BLOCK_THREADS;
+    uint64_t blocks = xc_divide_up(wanted, threads);
+    const uint32_t sms = job->sms;
+    if (sms && blocks > sms) {
+        /* A block runs on one SM, so this many of the largest blocks is the cap. */
+        threads = XC_MAX_THREADS;
+        blocks = xc_min(xc_divide_up(wanted, threads), sms);
+    }
+    return xc_gpu_launch(job->host, job->lane, kernel, (uint32_t)blocks, threads, args);
+}
+
+xc_surface xc_surface_make(const xcopy_array_view *array, uint32_t level, uint32_t y, uint32_t z)
+{
+    static const xc_surface_shape shapes[][2] = {{XC_SURFACE_1D, XC_SURFACE_1D_LAYERED},
+                                                 {XC_SURFACE_2D, XC_SURFACE_2D_LAYERED},
+                                                 {XC_SURFACE_3D, XC_SURFACE_3D}};
+    const xcopy_array_info *info = &array->info;
+    const uint32_t width = info->width >> level;
+    return (xc_surface){.handle = array->level[level].surface,
+                        .shape = shapes[info->dimensions - 1][info->layers > 0],
+                        .row_bytes = (width ? width : 1) * info->element_size,
+                        .y = y,
+                        .z = z};
+}

@@ -1,0 +1,71 @@
+/* What the three operations share on the host: choosing a method, a grid, and room for tables. */
+#ifndef XCOPY_CUDA_KERNEL_LAUNCH_H
+#define XCOPY_CUDA_KERNEL_LAUNCH_H
+
+#include <xcopy/backend.h>
+
+#include "common/split.h"
+#include "cuda-kernel/kernels.h"
+
+/*
+ * The most tasks in a launch, items in a box or tile, and bytes in a row of a box or an element.
+ * A power of two, which the tests lower to reach the code that cuts work up.
+ */
+#ifndef XC_LAUNCH_LIMIT
+#define XC_LAUNCH_LIMIT (1U << 30)
+#endif
+
+/* One call of `run` or `prepare`. */
+typedef struct xc_job {
+    const xcopy_host *host;
+    const xcopy_request *request;
+    xcopy_lane *lane;
+    uint32_t sms; /* the most that it may use; 0 for all */
+} xc_job;
+
+xcopy_status xc_boxes_run(const xc_job *job);
+xcopy_status xc_boxes_prepare(const xc_job *job, const void **prepared);
+xcopy_status xc_dma_run(const xc_job *job);
+xcopy_status xc_dma_prepare(const xc_job *job, const void **prepared);
+xcopy_status xc_tiles_run(const xc_job *job);
+xcopy_status xc_tiles_prepare(const xc_job *job, const void **prepared);
+
+/* The exponent of the first power of two that is at least `number`. */
+static inline uint32_t xc_log2_up(uint64_t number)
+{
+    return number > 1 ? 64 - (uint32_t)__builtin_clzll(number - 1) : 0;
+}
+
+static inline xc_divisor xc_divisor_make(uint64_t value)
+{
+    const uint32_t shift = xc_log2_up(value);
+    const uint64_t magic = value & (value - 1) ? (1ULL << (31 + shift)) / value + 1 : 1U << 31;
+    return (xc_divisor){(uint32_t)value, (uint32_t)magic, shift};
+}
+
+/* How rows are cut into items. */
+typedef struct xc_cut {
+    xc_method method;
+    uint8_t unit, align;
+    uint64_t slots; /* items in a row */
+} xc_cut;
+
+/* `src_bits` and `dst_bits` are the bitwise OR of a side's addresses and pitches. */
+xc_cut xc_cut_rows(const xc_job *job, uint64_t width, uint64_t src_bits, uint64_t dst_bits);
+
+/* The same, for a kernel that has only the 16-byte mover. */
+xc_cut xc_cut_words(const xc_job *job, uint64_t width, uint64_t dst_bits);
+
+/* How many items a thread has in flight. */
+uint32_t xc_cut_depth(xc_method method, uint32_t unit);
+
+/* Sizes teams and tasks for many things of `items` each. The caller fills in the count. */
+xc_tasks xc_tasks_fit(uint64_t items, uint32_t depth, uint32_t rounds);
+
+/* `args` is the kernel's parameters, which start with `tasks`. */
+xcopy_status xc_launch(const xc_job *job, xc_kernel kernel, xc_tasks *args);
+
+/* The row `y` of slice or layer `z` of an array's level. */
+xc_surface xc_surface_make(const xcopy_array_view *array, uint32_t level, uint32_t y, uint32_t z);
+
+#endif

@@ -1,0 +1,80 @@
+#include "cuda-kernel/tables.h"
+
+#include <string.h>
+
+#include "common/lists.h"
+
+xcopy_status xc_tables_open(const xc_job *job, xc_tables *tables, size_t room, size_t bytes)
+{
+    if (bytes <= room)
+        return XCOPY_OK;
+    xcopy_scratch piece;
+    const xcopy_status status = job->host->scratch(job->lane, bytes, XCOPY_SCRATCH_DEVICE, &piece);
+    if (status == XCOPY_OK)
+        *tables = (xc_tables){.host = piece.pinned, .address = (uintptr_t)piece.device};
+    return status;
+}
+
+void *xc_tables_add(xc_tables *tables, size_t bytes, xc_table *address)
+{
+    void *const table = tables->host + tables->used;
+    *address = tables->address + tables->used;
+    tables->used += xc_divide_up(bytes, XC_WORD) * XC_WORD;
+    return table;
+}
+
+/*
+ * A kernel fetches the tables, not a copy engine: the next kernel starts sooner after it, and it
+ * never queues behind another stream's transfer.
+ */
+xcopy_status xc_tables_send(const xc_job *job, const xc_tables *tables)
+{
+    if (tables->address < XC_TABLE_INLINE)
+        return XCOPY_OK;
+    const uint64_t words = tables->used / XC_WORD;
+    const uint32_t each = XC_WARP * XC_DEPTH_ALIGNED;
+    xcopy_status status = XCOPY_OK;
+    for (uint64_t first = 0; status == XCOPY_OK && first < words; first += XC_LAUNCH_LIMIT) {
+        const uint32_t items = (uint32_t)xc_min(words - first, XC_LAUNCH_LIMIT);
+        xc_box_args args = {
+            .tasks = {(uint32_t)xc_divide_up(items, each), each, XC_WARP_SHIFT},
+            .box = {.src.at = (uintptr_t)tables->host + first * XC_WORD,
+                    .dst.at = tables->address + first * XC_WORD,
+                    .slots = xc_divisor_make(items),
+                    .rows = xc_divisor_make(1),
+                    .items = items},
+        };
+        status = xc_launch(job, XC_KERNEL_box_aligned, &args.tasks);
+    }
+    return status;
+}
+
+xc_list xc_list_place(xc_tables *tables, const xcopy_list_view *list, xc_table planned,
+                      uint64_t first, uint64_t count)
+{
+    xc_list placed = {.width = list->width};
+    const uint64_t offset = first * list->width, bytes = count * xc_list_bytes(list);
+    if (!list->ptr)
+        return placed;
+    if (!bytes)
+        placed.values = (uintptr_t)list->ptr + offset;
+    else if (planned)
+        placed.values = planned + offset;
+    else
+        memcpy(xc_tables_add(tables, bytes, &placed.values), (const char *)list->ptr + offset,
+               bytes);
+    return placed;
+}
+
+xcopy_status xc_entries_make(const xc_job *job, uint64_t count, const xcopy_list_view *live,
+                             const xcopy_list_view *const lists[2], xc_entries *entries)
+{
+    uint64_t *word = NULL;
+    xcopy_status status = XCOPY_OK;
+    if (live->ptr || xc_list_ordered(lists[0]) || xc_list_ordered(lists[1]))
+        status = job->host->status_word(job->lane, &word);
+    *entries = (xc_entries){.total = (uint32_t)count,
+                            .live = {(uintptr_t)live->ptr, live->width},
+                            .status = (uintptr_t)word};
+    return status;
+}

@@ -1,0 +1,49 @@
+/*
+ * Gets tables and host lists to a kernel: in its parameters if they fit, else through scratch.
+ *
+ * Open room for all that one launch needs, fill it, send it, and launch before opening more.
+ */
+#ifndef XCOPY_CUDA_KERNEL_TABLES_H
+#define XCOPY_CUDA_KERNEL_TABLES_H
+
+#include "cuda-kernel/launch.h"
+
+/* Allow this much, beyond the tables' own bytes, for aligning them. */
+#define XC_TABLES_SLACK (4 * (size_t)XC_WORD)
+
+typedef struct xc_tables {
+    uint8_t *host;    /* where they are written */
+    xc_table address; /* where the kernel finds them */
+    size_t used;
+} xc_tables;
+
+/* The room in a kernel's parameters. */
+#define XC_TABLES_IN(args)                                                                         \
+    ((xc_tables){(uint8_t *)(args)->tables, (xc_table)((char *)(args)->tables - (char *)(args))})
+
+/* Keeps `tables` as it is if `bytes` fit its `room`, else moves it to scratch. */
+xcopy_status xc_tables_open(const xc_job *job, xc_tables *tables, size_t room, size_t bytes);
+
+/* Returns where to write a table. */
+void *xc_tables_add(xc_tables *tables, size_t bytes, xc_table *address);
+
+xcopy_status xc_tables_send(const xc_job *job, const xc_tables *tables);
+
+/* The bytes that each value of a list takes in the tables: none unless the host must send it. */
+static inline size_t xc_list_bytes(const xcopy_list_view *list)
+{
+    return list->ptr && list->place.kind == XCOPY_KIND_HOST ? list->width : 0;
+}
+
+/*
+ * Gives `count` values of a list, from `first` on. A host list is added to the tables, unless a
+ * plan holds all of it at `planned`.
+ */
+xc_list xc_list_place(xc_tables *tables, const xcopy_list_view *list, xc_table planned,
+                      uint64_t first, uint64_t count);
+
+/* Starts at the first entry. `lists` are those that the kernel may find fault with. */
+xcopy_status xc_entries_make(const xc_job *job, uint64_t count, const xcopy_list_view *live,
+                             const xcopy_list_view *const lists[2], xc_entries *entries);
+
+#endif

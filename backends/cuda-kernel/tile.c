@@ -1,0 +1,186 @@
+/* Gather and scatter: sends the image table and host lists, and launches over every tile. */
+#include <string.h>
+
+#include "cuda-kernel/tables.h"
+
+/* What a plan holds. The lists outlive a change of base addresses. */
+typedef struct planned_tiles {
+    xc_table images, origins, image_index;
+} planned_tiles;
+
+static planned_tiles plan_find(const xcopy_request *request)
+{
+    planned_tiles planned = {0};
+    if (request->prepared)
+        planned = *(const planned_tiles *)request->prepared;
+    if (request->flags & XCOPY_REQUEST_REBASED)
+        planned.images = 0;
+    return planned;
+}
+
+/* The bytes to send for each tile. */
+static size_t entry_bytes(const xcopy_tile_work *work, const planned_tiles *planned)
+{
+    return (planned->origins ? 0 : 2 * xc_list_bytes(&work->origins)) +
+           (planned->image_index ? 0 : xc_list_bytes(&work->image_index));
+}
+
+static size_t tables_bytes(const xcopy_tile_work *work, const planned_tiles *planned,
+                           uint64_t images, uint64_t count)
+{
+    return (planned->images ? 0 : images * sizeof(xc_image)) + count * entry_bytes(work, planned) +
+           XC_TABLES_SLACK;
+}
+
+static xc_image image_make(const xcopy_plane_view *plane)
+{
+    xc_image image = {.width = plane->width, .height = plane->height};
+    if (plane->array)
+        image.surface = xc_surface_make(plane->array, plane->level, 0, plane->layer);
+    else
+        image.linear = (xc_side){.at = (uintptr_t)plane->ptr, .row_pitch = plane->row_pitch};
+    return image;
+}
+
+/* Places the images of the window in `args`, and the lists of `count` tiles from its first. */
+static void tables_fill(const xcopy_tile_work *work, const planned_tiles *planned, uint64_t count,
+                        xc_tables *tables, xc_tile_args *args)
+{
+    const uint64_t first = args->entries.first;
+    args->origins = xc_list_place(tables, &work->origins, planned->origins, 2 * first, 2 * count);
+    args->image_index =
+        xc_list_place(tables, &work->image_index, planned->image_index, first, count);
+    args->images = planned->images;
+    if (planned->images)
+        return;
+    xc_image *images = xc_tables_add(tables, args->image_window * sizeof *images, &args->images);
+    for (uint32_t i = 0; i < args->image_window; i++)
+        images[i] = image_make(&work->images[args->first_image + i]);
+}
+
+/* With no list, every tile is of image 0. */
+static uint32_t images_used(const xcopy_tile_work *work)
+{
+    return work->image_index.ptr ? (uint32_t)work->image_count : 1;
+}
+
+/* Fills in what every launch of the request shares. */
+static void args_describe(const xc_job *job, xc_tile_args *args)
+{
+    const xcopy_tile_work *work = &job->request->gather_scatter;
+    const uint64_t dst_bits =
+        work->scatter ? 1 : (uintptr_t)work->tiles | work->row_pitch | work->tile_stride;
+    const xc_cut cut = xc_cut_words(job, (uint64_t)work->tile_width * work->pixel_size, dst_bits);
+    args->slots = xc_divisor_make(cut.slots);
+    args->align = cut.align;
+    args->pixel_size = xc_divisor_make(work->pixel_size);
+    args->image_count = images_used(work);
+    args->tiles = (uintptr_t)work->tiles;
+    args->row_pitch = work->row_pitch;
+    args->tile_stride = work->tile_stride;
+    args->tile_width = work->tile_width;
+    args->tile_height = work->tile_height;
+    args->mask_x = work->mask_x;
+    args->mask_y = work->mask_y;
+    args->shift_x = work->shift_x;
+    args->shift_y = work->shift_y;
+    args->yx = work->yx;
+    args->padding = (uint8_t)work->padding;
+    memcpy(args->value, work->value, sizeof args->value);
+}
+
+/* The most rows of a tile that one launch takes. */
+static uint32_t rows_fit(const xc_tile_args *args)
+{
+    const uint32_t most = XC_LAUNCH_LIMIT / args->slots.value;
+    return most ? most : 1;
+}
+
+/* Sets `args` up to move as many rows of each tile as it can, from `first` on. */
+static void rows_cut(uint32_t first, xc_tile_args *args)
+{
+    args->first_row = first;
+    args->rows = (uint32_t)xc_min(args->tile_height - first, rows_fit(args));
+    const uint32_t items = args->rows * args->slots.value;
+    args->tasks = xc_tasks_fit(items, XC_DEPTH_REALIGN, 4);
+    args->parts = xc_divisor_make(xc_divide_up(items, args->tasks.items));
+}
+
+static xcopy_status tiles_launch(const xc_job *job, const planned_tiles *planned, uint64_t count,
+                                 xc_tile_args *args)
+{
+    static const xc_kernel kernels[2][2] = {{XC_KERNEL_gather_linear, XC_KERNEL_gather_array},
+                                            {XC_KERNEL_scatter_linear, XC_KERNEL_scatter_array}};
+    const xcopy_tile_work *work = &job->request->gather_scatter;
+    xc_tables tables = XC_TABLES_IN(args);
+    xcopy_status status = xc_tables_open(job, &tables, sizeof args->tables,
+                                         tables_bytes(work, planned, args->image_window, count));
+    if (status != XCOPY_OK)
+        return status;
+    tables_fill(work, planned, count, &tables, args);
+    status = xc_tables_send(job, &tables);
+    if (status != XCOPY_OK)
+        return status;
+    args->tasks.count = (uint32_t)count * args->parts.value;
+    return xc_launch(job, kernels[work->scatter][work->images->array != NULL], &args->tasks);
+}
+
+/* Moves the rows that `args` names, of all the tiles whose images are in its window. */
+static xcopy_status window_run(const xc_job *job, const planned_tiles *planned, xc_tile_args *args)
+{
+    const xcopy_tile_work *work = &job->request->gather_scatter;
+    const size_t room = job->host->table_limit - tables_bytes(work, planned, args->image_window, 0);
+    uint64_t most = XC_LAUNCH_LIMIT / args->parts.value;
+    if (entry_bytes(work, planned))
+        most = xc_min(most, room / entry_bytes(work, planned));
+
+    xcopy_status status = XCOPY_OK;
+    for (uint64_t first = 0; status == XCOPY_OK && first < work->count; first += most) {
+        args->entries.first = (uint32_t)first;
+        status = tiles_launch(job, planned, xc_min(work->count - first, most), args);
+    }
+    return status;
+}
+
+xcopy_status xc_tiles_run(const xc_job *job)
+{
+    const xcopy_tile_work *work = &job->request->gather_scatter;
+    const xcopy_list_view *const lists[2] = {&work->origins, &work->image_index};
+    const planned_tiles planned = plan_find(job->request);
+    xc_tile_args args;
+    args_describe(job, &args);
+    xcopy_status status =
+        xc_entries_make(job, work->count, &work->live_count, lists, &args.entries);
+
+    /* Images get half of a piece of scratch. If they need more, the tiles are visited again. */
+    const uint64_t window =
+        planned.images ? args.image_count : job->host->table_limit / 2 / sizeof(xc_image);
+    for (uint64_t row = 0; status == XCOPY_OK && row < work->tile_height; row += args.rows) {
+        rows_cut((uint32_t)row, &args);
+        for (uint64_t image = 0; status == XCOPY_OK && image < args.image_count; image += window) {
+            args.first_image = (uint32_t)image;
+            args.image_window = (uint32_t)xc_min(args.image_count - image, window);
+            status = window_run(job, &planned, &args);
+        }
+    }
+    return status;
+}
+
+xcopy_status xc_tiles_prepare(const xc_job *job, const void **prepared)
+{
+    const xcopy_tile_work *work = &job->request->gather_scatter;
+    const planned_tiles none = {0};
+    xc_tile_args args = {.image_window = images_used(work)};
+    xc_tables tables = {0};
+    const size_t bytes = sizeof none + tables_bytes(work, &none, args.image_window, work->count);
+    const xcopy_status status = xc_tables_open(job, &tables, 0, bytes);
+    if (status != XCOPY_OK)
+        return status;
+
+    xc_table unused;
+    planned_tiles *planned = xc_tables_add(&tables, sizeof *planned, &unused);
+    tables_fill(work, &none, work->count, &tables, &args);
+    *planned = (planned_tiles){args.images, args.origins.values, args.image_index.values};
+    *prepared = planned;
+    return xc_tables_send(job, &tables);
+}
