@@ -1,0 +1,178 @@
+#include "kernel/rig.h"
+
+#include <string.h>
+
+enum {
+    TABLE_LIMIT = 64 << 10,
+    MOST_FAULTS = 4096
+};
+
+rig_state rig;
+static uint64_t random_state;
+static bool planning;
+static uint64_t faults[MOST_FAULTS];
+static size_t fault_count;
+static xcopy_lane lane = {.size = sizeof lane};
+
+/* The last piece of scratch that is not a plan's. */
+static xcopy_scratch lent;
+static size_t lent_bytes;
+
+void rig_reset(uint64_t seed)
+{
+    rig = (rig_state){0};
+    random_state = seed;
+    fault_count = 0;
+    lent_bytes = 0;
+}
+
+bool rig_call_fails(void)
+{
+    return ++rig.calls == rig.fail_call;
+}
+
+/* Spoils the piece before, which may no longer be used. */
+static xcopy_status scratch(xcopy_lane *on, uint64_t bytes, uint32_t flags, xcopy_scratch *piece)
+{
+    require(on == &lane && flags == XCOPY_SCRATCH_DEVICE && (planning || bytes <= TABLE_LIMIT));
+    if (rig_call_fails())
+        return xcopy_error_set(XCOPY_ERR_NO_MEMORY, "scratch failed");
+    if (lent_bytes)
+        memset(lent.device, 0x7f, lent_bytes);
+    *piece = lent = (xcopy_scratch){memory_create_scratch(bytes), memory_create_scratch(bytes)};
+    lent_bytes = planning ? 0 : bytes;
+    rig.scratch_bytes += bytes;
+    return XCOPY_OK;
+}
+
+static xcopy_status status_word(xcopy_lane *on, uint64_t **word)
+{
+    require(on == &lane);
+    if (rig_call_fails())
+        return xcopy_error_set(XCOPY_ERR_NO_MEMORY, "the status word failed");
+    *word = &rig.status_word;
+    return XCOPY_OK;
+}
+
+static void *instance_start(void)
+{
+    static const xcopy_host host = {.size = sizeof host,
+                                    .table_limit = TABLE_LIMIT,
+                                    .fail = xcopy_error_set,
+                                    .status_word = status_word,
+                                    .scratch = scratch};
+    const xcopy_option_value values[] = {{.number = rig.max_sms}, {.number = rig.max_sms_pcie}};
+    void *state;
+    assert_ok(xcopy_backend_entry()->start(&host, values, &state));
+    return state;
+}
+
+static const xcopy_op_table *table_for(const xcopy_request *request)
+{
+    const xcopy_backend *backend = xcopy_backend_entry();
+    if (request->op == XCOPY_OP_MEMCPY3D)
+        return backend->memcpy3d;
+    return request->op == XCOPY_OP_DMA ? backend->dma : backend->gather_scatter;
+}
+
+const char *rig_supports(const xcopy_request *request)
+{
+    void *state = instance_start();
+    const char *why = table_for(request)->supports(state, request, &lane);
+    xcopy_backend_entry()->stop(state);
+    return why;
+}
+
+xcopy_status rig_run(const xcopy_request *request)
+{
+    require(!rig_supports(request));
+    void *state = instance_start();
+    const xcopy_status status = table_for(request)->run(state, request, &lane);
+    xcopy_backend_entry()->stop(state);
+    return status;
+}
+
+void rig_prepare(xcopy_request *request)
+{
+    const rig_state before = rig;
+    void *state = instance_start();
+    const void *prepared = NULL;
+    planning = true;
+    assert_ok(table_for(request)->prepare(state, request, &lane, &prepared));
+    planning = false;
+    xcopy_backend_entry()->stop(state);
+    request->prepared = prepared;
+    rig = before;
+}
+
+void rig_submit(rig_mode mode, xcopy_request request, xcopy_request planned)
+{
+    if (mode == RIG_PLANNED)
+        rig_prepare(&request);
+    if (mode == RIG_REBASED) {
+        rig_prepare(&planned);
+        request.prepared = planned.prepared;
+        request.flags = XCOPY_REQUEST_REBASED;
+    }
+    assert_ok(rig_run(&request));
+    require(!rig.max_sms || rig.most_blocks <= rig.max_sms);
+}
+
+uint64_t rig_random(uint64_t bound)
+{
+    return test_random(&random_state) % bound;
+}
+
+xcopy_place rig_place(xcopy_kind kind)
+{
+    return (xcopy_place){.kind = kind,
+                         .reach = kind == XCOPY_KIND_HOST ? XCOPY_REACH_NONE : XCOPY_REACH_MAPPED};
+}
+
+xcopy_place rig_linear_place(void)
+{
+    return rig_place(rig_random(3) ? XCOPY_KIND_DEVICE : XCOPY_KIND_PINNED);
+}
+
+xcopy_list_view rig_list(const int64_t *values, size_t count, xcopy_kind kind, bool wide)
+{
+    const uint32_t width = wide ? 8 : 4;
+    void *list = memory_create_scratch(count * width);
+    for (size_t i = 0; i < count; i++) {
+        if (wide)
+            ((int64_t *)list)[i] = values[i];
+        else
+            ((int32_t *)list)[i] = (int32_t)values[i];
+    }
+    return (xcopy_list_view){list, width, rig_place(kind)};
+}
+
+void rig_expect_fault(xcopy_fault fault, uint64_t entry)
+{
+    require(fault_count < MOST_FAULTS);
+    faults[fault_count++] = XCOPY_FAULT_WORD(fault, entry);
+}
+
+uint64_t rig_live_count(uint64_t count, xcopy_list_view *list)
+{
+    if (rig_random(4))
+        return count;
+    const int64_t live =
+        rig_random(4) ? (int64_t)rig_random(count + 2) : -1 - (int64_t)rig_random(9);
+    *list = rig_list(&live, 1, XCOPY_KIND_DEVICE, rig_random(2));
+    if ((uint64_t)live <= count)
+        return (uint64_t)live;
+    rig_expect_fault(XCOPY_FAULT_LIVE_COUNT, 0);
+    return live < 0 ? 0 : count;
+}
+
+void rig_finish(void)
+{
+    bool expected = !fault_count && !rig.status_word;
+    for (size_t i = 0; i < fault_count; i++)
+        expected |= faults[i] == rig.status_word;
+    memory_finish();
+    if (!expected)
+        test_fail(__FILE__, __LINE__, "the status word is %#llx, after %zu faults",
+                  (unsigned long long)rig.status_word, fault_count);
+}

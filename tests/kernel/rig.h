@@ -1,0 +1,64 @@
+/* Plays the core's part for the emulated backend, and draws the random parts of requests. */
+#ifndef XCOPY_TESTS_KERNEL_RIG_H
+#define XCOPY_TESTS_KERNEL_RIG_H
+
+#include <xcopy/backend.h>
+
+#include "cuda-kernel/kernels.h"
+#include "kernel/memory.h"
+
+typedef struct rig_state {
+    /* Settings, which rig_reset() clears. */
+    uint32_t max_sms, max_sms_pcie;
+    uint32_t fail_call; /* this launch, scratch or status call fails, counting from 1 */
+
+    /* What happened since then. */
+    uint32_t calls, launch_count, launches[XC_KERNEL_COUNT], most_blocks;
+    uint64_t scratch_bytes, status_word;
+} rig_state;
+extern rig_state rig;
+
+/* How a request reaches the backend. */
+typedef enum rig_mode {
+    RIG_DIRECT,
+    RIG_PLANNED,
+    RIG_REBASED,
+    RIG_MODES
+} rig_mode;
+
+void rig_reset(uint64_t seed);
+bool rig_call_fails(void);
+
+const char *rig_supports(const xcopy_request *request);
+xcopy_status rig_run(const xcopy_request *request);
+
+/* Sets `request->prepared`, and forgets what that took. */
+void rig_prepare(xcopy_request *request);
+
+/* Runs the request. For RIG_REBASED, `planned` is the same one on other memory. */
+void rig_submit(rig_mode mode, xcopy_request request, xcopy_request planned);
+
+/* From 0 to `bound` - 1. */
+uint64_t rig_random(uint64_t bound);
+
+xcopy_place rig_place(xcopy_kind kind);
+xcopy_place rig_linear_place(void);
+
+/* A list of either width in exactly its own bytes, and of the given kind. */
+xcopy_list_view rig_list(const int64_t *values, size_t count, xcopy_kind kind, bool wide);
+
+/* Notes a fault that the kernel may report. */
+void rig_expect_fault(xcopy_fault fault, uint64_t entry);
+
+/* Sometimes makes a live count, which may be bad. Returns how many entries run. */
+uint64_t rig_live_count(uint64_t count, xcopy_list_view *list);
+
+/* Requires one of the expected faults, or none, and then calls memory_finish(). */
+void rig_finish(void);
+
+/* Each runs the tests of one operation, and returns how many failed. */
+int boxes_test(void);
+int elements_test(void);
+int tiles_test(void);
+
+#endif
