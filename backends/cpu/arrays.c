@@ -9,9 +9,11 @@
 
 #define LEVEL_ALIGNMENT 256
 
-/* A GPU pads each level of a mip tail to at least this. The host does too, to give equal sizes. */
-#define TAIL_ROW_BYTES 64
-#define TAIL_ROWS 8
+/* A GPU stores a mip tail's levels in blocks. The host pads likewise, to give the same sizes. */
+#define BLOCK_BYTES 64
+#define BLOCK_ROWS 8
+#define BLOCK_ROWS_2D_MAX 128
+#define BLOCK_SLICES_MAX 16
 
 /* Past this many bytes, mapped or not, no address space holds the array or its tile table. */
 #define MAX_BYTES (UINT64_C(1) << 56)
@@ -123,27 +125,31 @@ static void lay_out_tiles(xc_host_array *array, xcopy_array_info *info)
     info->tail_level = level;
 }
 
-/* Rounds up to a power of two from `least` on, or to whole tiles if that is less. */
-static uint64_t pad_axis(uint64_t length, uint64_t least, uint64_t tile)
+/* Rounds up to whole blocks, which double from `least` to `most` until one is long enough. */
+static uint64_t pad_axis(uint64_t length, uint64_t least, uint64_t most)
 {
-    uint64_t unit = least;
-    while (unit < length && unit < tile)
-        unit *= 2;
-    return xc_round_up(length, unit);
+    uint64_t block = least;
+    while (block < length && block < most)
+        block *= 2;
+    return xc_round_up(length, block);
 }
 
+/* As on a GPU, the layers of an array that is nothing but tail share one. */
 static void lay_out_tail(xc_host_array *array, xcopy_array_info *info)
 {
+    const uint32_t layers = (uint32_t)xc_max(info->layers, 1);
+    const uint32_t tails = info->tail_level == 0 ? 1 : layers;
+    const uint64_t block_rows = info->dimensions == 3 ? BLOCK_ROWS : BLOCK_ROWS_2D_MAX;
     uint64_t bytes = 0;
     for (uint32_t level = info->tail_level; level < info->levels; level++) {
         const extent size = level_extent(info, level);
         place_linear(&array->level[level],
-                     xc_round_up(size.width * info->element_size, TAIL_ROW_BYTES),
-                     pad_axis(size.height, TAIL_ROWS, info->tile_height),
-                     pad_axis(size.depth, 1, info->tile_depth), &bytes);
+                     xc_round_up(size.width * info->element_size, BLOCK_BYTES),
+                     pad_axis(size.height, BLOCK_ROWS, block_rows),
+                     pad_axis(size.depth, 1, BLOCK_SLICES_MAX) * (layers / tails), &bytes);
     }
     info->tail_bytes = xc_round_up(bytes, XCOPY_TILE_BYTES);
-    info->tail_count = bytes ? (uint32_t)xc_max(info->layers, 1) : 0;
+    info->tail_count = bytes ? tails : 0;
     array->first_tail_tile = array->tile_count;
     array->tile_count += info->tail_count * (info->tail_bytes / XCOPY_TILE_BYTES);
 }

@@ -78,11 +78,12 @@ static void mip_tails_are_those_of_an_h100(void **state)
 {
     (void)state;
     static const struct {
-        uint32_t width, height, depth, layers, levels, tail_level, tail_tiles;
+        uint32_t width, height, depth, layers, levels, tail_level, tail_tiles, tail_count;
     } cases[] = {
-        {4096, 4096, 0, 0, 13, 6, 1},
-        {1000, 700, 0, 0, 10, 3, 2},
-        {1024, 1024, 0, 4, 11, 4, 1},
+        {4096, 4096, 0, 0, 13, 6, 1, 1}, {1000, 700, 0, 0, 10, 3, 2, 1},
+        {1024, 1024, 0, 4, 11, 4, 1, 4}, {64, 64, 0, 3, 7, 0, 2, 1},
+        {4096, 64, 0, 0, 0, 0, 16, 1},   {300, 200, 0, 0, 0, 1, 0, 0},
+        {290, 73, 9, 0, 9, 0, 26, 1},    {7, 360, 234, 0, 2, 0, 108, 1},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         xcopy_array_info info;
@@ -93,6 +94,7 @@ static void mip_tails_are_those_of_an_h100(void **state)
                                                                 .levels = cases[i].levels},
                                            &info);
         assert_int_equal(info.tail_level, cases[i].tail_level);
+        assert_int_equal(info.tail_count, cases[i].tail_count);
         assert_int_equal(info.tail_bytes, (uint64_t)cases[i].tail_tiles * XCOPY_TILE_BYTES);
         assert_ok(xcopy_array_release(array, NULL));
     }

@@ -61,7 +61,7 @@ static void copy_engines_alone(void **state)
 static void several_threads(void **state)
 {
     (void)state;
-    run_trials(trial_open("threads = 4\nchunk = 32K\nvia_narrow = cuda-kernel", 0, 1 << 20), 12);
+    run_trials(trial_open("threads = 4\nchunk = 32K\nvia_narrow = cuda-kernel", 0, 2 << 20), 6);
 }
 
 static void a_copy_far_larger_than_the_scratch(void **state)

@@ -49,7 +49,7 @@ static xc_window tile_window(const xc_host_array *array, const xcopy_box_side *s
 /* One row at a time, since a page of the tail can end anywhere in one. */
 static xc_window tail_window(const xc_host_array *array, const xcopy_box_side *side)
 {
-    const uint32_t layer = side->array->info.layers ? side->z : 0;
+    const uint32_t layer = side->array->info.tail_count > 1 ? side->z : 0;
     const uint64_t at = level_offset(&array->level[side->level], side->x, side->y, side->z - layer);
     return (xc_window){
         .ptr = advance(*xc_host_array_tail(side->array, layer, at), at % XCOPY_TILE_BYTES),

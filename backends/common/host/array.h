@@ -19,7 +19,7 @@ typedef struct xc_host_level {
     uint64_t first_tile, tiles_x, tiles_y;
 } xc_host_level;
 
-/* The `state` of the array's view. Layers count as slices, but have a tail each. */
+/* The `state` of the array's view. Layers count as slices, but may have a tail each. */
 typedef struct xc_host_array {
     uint8_t *base;   /* dense and deferred; NULL while a deferred array is not mapped */
     uint8_t **tiles; /* sparse; NULL where nothing is mapped */

@@ -6,6 +6,8 @@
 #include "common/lists.h"
 
 /* In units of xc_host_cost(). */
+#define ALONE_COST (UINT64_C(1280) << 10) /* less fits one core's cache, where sharing only hurts  \
+                                           */
 #define THREAD_COST (UINT64_C(256) << 10) /* the least work that pays for waking a thread */
 #define TASK_COST (UINT64_C(64) << 10)    /* the smallest task */
 #define TASK_COST_MAX (UINT64_C(1) << 20) /* the largest, so that all threads end together */
@@ -70,7 +72,7 @@ uint64_t xc_host_cost(const xcopy_request *request)
 
 uint32_t xc_host_useful_threads(const xc_host_engine *engine, uint64_t cost)
 {
-    return (uint32_t)xc_min(engine->threads, xc_max(cost / THREAD_COST, 1));
+    return cost < ALONE_COST ? 1 : (uint32_t)xc_min(engine->threads, cost / THREAD_COST);
 }
 
 xc_copier xc_host_copier(const xc_host_engine *engine, const xcopy_request *request)
@@ -182,7 +184,7 @@ uint64_t xc_host_run(const xc_host_engine *engine, const xcopy_request *request)
 {
     const uint64_t cost = xc_host_cost(request);
     job j = {.request = request, .copier = xc_host_copier(engine, request)};
-    if (cost < 2 * THREAD_COST && !j.copier.cache)
+    if (cost < ALONE_COST && !j.copier.cache)
         run_whole(&j);
     else
         run_split(engine, &j, cost);
