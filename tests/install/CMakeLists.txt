@@ -1,0 +1,17 @@
+# xcopy as its users get it. A program outside the tree cannot link a library with sanitizers.
+if(XCOPY_SANITIZE OR NOT XCOPY_INSTALL)
+  return()
+endif()
+
+set(cases moved backend packages fetch)
+if(XCOPY_PYTHON)
+  list(APPEND cases pip)
+endif()
+
+set(environment SOURCE=${PROJECT_SOURCE_DIR} BUILD=${PROJECT_BINARY_DIR}
+  LIBDIR=${CMAKE_INSTALL_LIBDIR} VERSION=${PROJECT_VERSION} PYTHON=${Python_EXECUTABLE})
+foreach(case IN LISTS cases)
+  add_test(NAME install-${case} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check ${case})
+  set_tests_properties(install-${case} PROPERTIES
+    LABELS install TIMEOUT 600 ENVIRONMENT "${environment}")
+endforeach()
