@@ -10,6 +10,7 @@ option(XCOPY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(XCOPY_PYTHON "Build the Python package" OFF)
 option(XCOPY_INSTALL "Add the rules for cmake --install" ON)
 option(XCOPY_WERROR "Treat warnings as errors" OFF)
+option(XCOPY_COVERAGE "Count the lines of the core that run, for gcov" OFF)
 set(XCOPY_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
 set(XCOPY_CUDA_ARCHS "all" CACHE STRING "GPU architectures, such as 80;90, or all")
 
@@ -24,6 +25,10 @@ include(tools/cmake/Backend.cmake)
 
 add_subdirectory(core)
 xcopy_limit_exports(xcopy-core core.map)
+if(XCOPY_COVERAGE)
+  target_compile_options(xcopy-core PRIVATE --coverage -fprofile-update=atomic -O0)
+  target_link_options(xcopy-core PRIVATE --coverage)
+endif()
 
 # The core loads backends by name, so a program that should run from the build tree depends on this.
 add_subdirectory(backends)
