@@ -122,7 +122,7 @@ bench_job bench_job_ragged(bench_rig *rig, bench_path path, uint64_t bytes);
 typedef struct bench_tiles {
     uint32_t side, pixel; /* pixels, and bytes for each */
     uint32_t cell;        /* each tile lies anywhere in a square of this side, so none overlap */
-    uint64_t count;       /* or as many as fit */
+    uint32_t count;       /* or as many as fit */
     bool scatter;
     bool device_lists;
 } bench_tiles;

@@ -14,15 +14,16 @@ struct bench_trial {
     xcopy_queue *queue;
     void *stream; /* and a peer's has this one */
     void *state;  /* the method's */
-    bool keeps_queue;
-    bool unchecked; /* its bytes are not verified */
 
     uint64_t step; /* units in each run: fewer than the job's if all would take too long */
     uint64_t next; /* where the next run starts */
     double samples[BENCH_MAX_SAMPLES];
-    unsigned sample_count;
     double spent_us;
     double us; /* the median, for the whole job */
+    unsigned sample_count;
+
+    bool keeps_queue;
+    bool unchecked; /* its bytes are not verified */
 };
 
 /* How long to go on repeating a trial. */

@@ -57,7 +57,7 @@ static bench_job some_tiles(bench_rig *rig, bench_path path, uint64_t *seed, uin
     tiles.side = (uint32_t)length(seed, 8, (uint64_t)sqrt((double)bytes / tiles.pixel));
     tiles.cell = tiles.side + tiles.side / 4;
     const uint64_t row = (uint64_t)tiles.side * tiles.pixel;
-    tiles.count = xc_min(xc_max(bytes / (row * tiles.side), 1), MAX_ENTRIES);
+    tiles.count = (uint32_t)xc_min(xc_max(bytes / (row * tiles.side), 1), MAX_ENTRIES);
     const bench_job job = bench_job_tiles(rig, path, tiles);
     point->measures[TUNE_SRC_RUN] = tiles.scatter ? job.bytes : row;
     point->measures[TUNE_DST_RUN] = tiles.scatter ? row : job.bytes;
@@ -102,7 +102,10 @@ static xcopy_status scout(bench_trial *trial, double best_us, double *us)
     return XCOPY_OK;
 }
 
-/* Repeats the trials that have a chance. They move to the front, and `backends` with them. */
+/*
+ * Repeats the trials that have a chance, which move to the front with their `backends`: first for
+ * the least of a few times, and then, if some are still close, for the medians of many.
+ */
 static xcopy_status run_off(bench_trial *trials, size_t *backends, size_t count,
                             bench_effort effort, tune_point *point)
 {
