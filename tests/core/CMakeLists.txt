@@ -1,14 +1,16 @@
 add_library(xcopy-test-core STATIC fixture.c)
 target_link_libraries(xcopy-test-core PUBLIC xcopy-test-support)
 
-foreach(name memcpy3d dma tiles plans)
+foreach(name objects memcpy3d dma tiles plans)
   xcopy_add_test(core-${name} SOURCES ${name}.c LIBRARIES xcopy-test-core)
 endforeach()
 
+xcopy_add_test(core-queues SOURCES queues.c LIBRARIES xcopy-test-core GPU FAKE_GPU)
+
 # These are built twice: for the host's arrays and for the GPU's.
-foreach(name tile_order)
+foreach(name sparse tile_order)
   xcopy_add_test(core-${name}-host SOURCES ${name}.c LIBRARIES xcopy-test-core)
-  xcopy_add_test(core-${name}-gpu SOURCES ${name}.c LIBRARIES xcopy-test-core GPU)
+  xcopy_add_test(core-${name}-gpu SOURCES ${name}.c LIBRARIES xcopy-test-core GPU FAKE_GPU)
   target_compile_definitions(test-core-${name}-host PRIVATE TEST_DEVICE=XCOPY_HOST)
   target_compile_definitions(test-core-${name}-gpu PRIVATE TEST_DEVICE=0)
 endforeach()

@@ -1,7 +1,7 @@
 #include "fixture.h"
 
 xcopy_context *ctx;
-_Alignas(64) uint8_t source[MEMORY_BYTES], target[MEMORY_BYTES];
+_Alignas(4096) uint8_t source[MEMORY_BYTES], target[MEMORY_BYTES];
 
 enum {
     OBJECTS_MAX = 16
