@@ -37,3 +37,20 @@ endforeach()
 add_gpu_conformance(cpu-gpu cpu ${quick})
 add_gpu_conformance(routing-gpu routing --seed 3)
 add_gpu_conformance(routing-gpu-least-scratch routing --seed 4 --scratch 1M)
+
+# The fake driver in each of its modes, as NAME:SETTING.
+set(seed 10)
+set(routing_options --no-graphs) # some need kernels, which it lacks
+foreach(mode default:PEER=1 no-peer:PEER=0 no-batch:VERSION=12040 first-batch:VERSION=12080)
+  string(REPLACE ":" ";" mode ${mode})
+  list(POP_FRONT mode name setting)
+  foreach(backend cuda-ce staged routing)
+    math(EXPR seed "${seed} + 1")
+    xcopy_add_fake_driver_test(conform-${backend}-${name}
+      ${conform} ${backend} --needs-gpu --max-bytes 8M --cases 700 --seed ${seed} ${${backend}_options})
+    set_property(TEST conform-${backend}-${name}-fake-driver
+      APPEND PROPERTY ENVIRONMENT XCOPY_FAKE_${setting})
+  endforeach()
+endforeach()
+xcopy_add_fake_driver_test(conform-staged-least-scratch
+  ${conform} staged --needs-gpu ${quick} --scratch 1M)

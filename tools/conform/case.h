@@ -148,6 +148,7 @@ typedef struct cf_menu {
     uint32_t ops;      /* a bit for each cf_op; not 0 */
     uint32_t memories; /* a bit for each cf_memory */
     uint64_t bytes;    /* that one case may take */
+    bool no_graphs;
 } cf_menu;
 
 /* The case at `index`. Every third is a fixed one, while those last. */

@@ -22,7 +22,7 @@ typedef struct job {
     uint64_t seed, cases, seconds, bytes, scratch;
     const char *only; /* one case, as text */
     int op;           /* a position in OPERATIONS */
-    bool needs_gpu, one_context, verbose;
+    bool needs_gpu, one_context, no_graphs, verbose;
 
     const char *backend; /* its name in the ini, or NULL for the ini's routing */
     cf_rig rig;
@@ -118,7 +118,8 @@ static void run_all(job *j, uint32_t ops)
 {
     /* The last of the library's operations is two of the cases'. */
     ops &= j->op ? 1u << (j->op - 1) : ~0u;
-    const cf_menu menu = {ops | (ops & 1u << CF_GATHER) << 1, j->rig.memories, j->rig.bytes};
+    const cf_menu menu = {ops | (ops & 1u << CF_GATHER) << 1, j->rig.memories, j->rig.bytes,
+                          j->no_graphs};
     const time_t start = time(NULL);
     for (uint64_t i = 0; menu.ops && i < j->cases; i++) {
         if (j->seconds && (uint64_t)(time(NULL) - start) >= j->seconds)
@@ -249,6 +250,7 @@ int cli_conform(cli_call *call)
             {"max-bytes", CLI_SIZE, &j.bytes, "BYTES", "the memory of one case (default 64M)"},
             {"scratch", CLI_SIZE, &j.scratch, "BYTES", "the context's bound on scratch memory"},
             {"one-context", CLI_FLAG, &j.one_context, NULL, "use no second CUDA context or GPU"},
+            {"no-graphs", CLI_FLAG, &j.no_graphs, NULL, "capture no CUDA graphs"},
             {"needs-gpu", CLI_FLAG, &j.needs_gpu, NULL,
              "without a GPU, exit with 77 for a skipped test"},
             {"verbose", CLI_FLAG, &j.verbose, NULL, "print every case, and why it was skipped"},

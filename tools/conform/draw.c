@@ -251,8 +251,12 @@ static cf_case draw_random(const cf_menu *menu, uint64_t *r)
 cf_case cf_case_draw(const cf_menu *menu, uint64_t seed, uint64_t index)
 {
     cf_case c;
-    if (index % 3 == 0 && draw_fixed(menu, index / 3, &c))
-        return c;
-    uint64_t r = cf_random(&seed, UINT64_MAX) ^ cf_random(&index, UINT64_MAX);
-    return draw_random(menu, &r);
+    if (index % 3 != 0 || !draw_fixed(menu, index / 3, &c)) {
+        uint64_t r = cf_random(&seed, UINT64_MAX) + index;
+        r = cf_random(&r, UINT64_MAX);
+        c = draw_random(menu, &r);
+    }
+    if (menu->no_graphs && c.mode >= CF_GRAPH)
+        c.mode = CF_PLAN;
+    return c;
 }
