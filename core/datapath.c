@@ -295,6 +295,8 @@ xcopy_status xcopy_datapath_handle(const xcopy_datapath *datapath, uint32_t vers
     return XCOPY_OK;
 }
 
+#define STALL_HINT "; a CUDA call that blocks on the host while the kernel runs can stall it"
+
 static xcopy_status describe(uint64_t report)
 {
     const xcopy_cause cause = XCOPY_REPORT_CAUSE(report);
@@ -327,9 +329,10 @@ static xcopy_status describe(uint64_t report)
     case XCOPY_CAUSE_OVERLAP:
         return xc_fail(status, "a source of %lld bytes overlaps its destination", value);
     case XCOPY_CAUSE_RING_FULL:
-        return xc_fail(status, "the proxy's ring stayed full, so a request was not enqueued");
+        return xc_fail(status,
+                       "the proxy's ring stayed full, so a request was not enqueued" STALL_HINT);
     case XCOPY_CAUSE_WAIT:
-        return xc_fail(status, "the proxy did not complete a request in time");
+        return xc_fail(status, "the proxy did not complete a request in time" STALL_HINT);
     }
     return xc_fail(status, "its report is %#" PRIx64, report);
 }

@@ -18,7 +18,7 @@ typedef struct engine {
 typedef struct head {
     xcopy_ring_counters counters;
     xcopy_u64 status;
-    xcopy_u64 trial[13]; /* for the copies of warm_up() */
+    xcopy_u64 trial[XC_FEED_FEWEST]; /* for the copies of warm_up() */
 } head;
 
 static xcopy_status feed_attach(void *arg)
@@ -55,14 +55,18 @@ static xcopy_status warm_up(engine *path, const xcopy_scratch *scratch)
 {
     const xcopy_u64 host = (uintptr_t)scratch->pinned + offsetof(head, trial);
     const xcopy_u64 gpu = (uintptr_t)scratch->device + offsetof(head, trial);
-    xc_batch batch = {0};
-    for (xcopy_u64 rows = 1; rows <= 2; rows++) {
-        batch.copies[batch.count++] =
-            (xcopy_descriptor){host, gpu, 8, rows, 16, 16, XCOPY_REGION_GPU};
-        batch.copies[batch.count++] =
-            (xcopy_descriptor){gpu + 32, host + 32, 8, rows, 16, 16, XCOPY_REGION_HOST};
+    const xcopy_descriptor up = {host, gpu, 4, 1, 8, 8, XCOPY_REGION_GPU};
+    const xcopy_descriptor down = {gpu, host, 4, 1, 8, 8, XCOPY_REGION_HOST};
+    xcopy_status status = XCOPY_OK;
+    for (int call = 0; call < 6 && status == XCOPY_OK; call++) { /* one row, rows, then a batch */
+        xc_batch batch = {.count = call < 4 ? 1 : XC_FEED_FEWEST};
+        for (size_t i = 0; i < batch.count; i++) {
+            batch.copies[i] = call % 2 ? down : up;
+            batch.copies[i].dst += 8 * i;
+            batch.copies[i].rows = call / 2 == 1 ? 2 : 1;
+        }
+        status = feed_submit(path, &batch, 0);
     }
-    const xcopy_status status = feed_submit(path, &batch, 0);
     const CUresult waited = xc_cu.StreamSynchronize(path->stream);
     if (status != XCOPY_OK)
         return status;

@@ -38,10 +38,26 @@ static xcopy_status copy_rows(const xcopy_host *host, const xcopy_descriptor *co
 
 xcopy_status xc_feed_submit(const xcopy_host *host, const xc_batch *batch, void *stream)
 {
+    const bool batched =
+        batch->count >= XC_FEED_FEWEST && xc_driver_has_batch() && stream != CU_STREAM_LEGACY;
+    CUdeviceptr dsts[XC_BATCH_CAPACITY], srcs[XC_BATCH_CAPACITY];
+    size_t sizes[XC_BATCH_CAPACITY], flat = 0;
     xcopy_status status = XCOPY_OK;
-    for (size_t i = 0; i < batch->count && status == XCOPY_OK; i++)
-        status = copy_rows(host, &batch->copies[i], stream);
-    return status;
+    for (size_t i = 0; i < batch->count && status == XCOPY_OK; i++) {
+        const xcopy_descriptor *copy = &batch->copies[i];
+        if (batched && copy->rows == 1) {
+            dsts[flat] = copy->dst;
+            srcs[flat] = copy->src;
+            sizes[flat++] = copy->width;
+        } else {
+            status = copy_rows(host, copy, stream);
+        }
+    }
+    if (status != XCOPY_OK || !flat)
+        return status;
+    const CUresult result = xc_driver_batch(dsts, srcs, sizes, flat,
+                                            CU_MEMCPY_FLAG_PREFER_OVERLAP_WITH_COMPUTE, stream);
+    return xc_driver_check(host->fail, result, "cuMemcpyBatchAsync");
 }
 
 void xc_feed_add(xc_feed *feed, const xcopy_descriptor *copy)

@@ -6,6 +6,9 @@
 
 #include "batch.h"
 
+/* From this many flat copies on, the driver's batch call is quicker than a call for each. */
+#define XC_FEED_FEWEST 8
+
 /* Starts a batch's copies on a stream of the current context. Each joins host and GPU. */
 xcopy_status xc_feed_submit(const xcopy_host *host, const xc_batch *batch, void *stream);
 

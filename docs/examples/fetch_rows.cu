@@ -11,13 +11,13 @@
 #include <xcopy/device.cuh>
 #include <xcopy/xcopy.h>
 
-constexpr unsigned ROWS = 1 << 16, ROW_WORDS = 256, WALKS = 512, STEPS = 16;
+constexpr unsigned ROWS = 1 << 16, ROW_WORDS = 256, WALKS = 512, STEPS = 16, THREADS = 128;
 constexpr size_t ROW_BYTES = ROW_WORDS * sizeof(unsigned);
 
 /* The arrays of the datapath. */
 constexpr int TABLE = 0, TRAIL = 1;
 
-__global__ void walk(xcopy_handle handle)
+__global__ void __launch_bounds__(THREADS) walk(xcopy_handle handle)
 {
     auto channel = xcopy_channel_open<XCOPY_WARP>(handle);
     const unsigned walker = (blockIdx.x * blockDim.x + threadIdx.x) / 32;
@@ -86,7 +86,7 @@ int main()
     check(xcopy_datapath_create(ctx, &params, queue, &datapath));
     check(xcopy_datapath_handle(datapath, XCOPY_HANDLE_VERSION, &handle));
 
-    walk<<<WALKS / 4, 4 * 32, 0, (cudaStream_t)xcopy_queue_stream(queue)>>>(handle);
+    walk<<<WALKS * 32 / THREADS, THREADS, 0, (cudaStream_t)xcopy_queue_stream(queue)>>>(handle);
     check(cudaGetLastError());
     check(xcopy_datapath_wait(datapath, queue));
 

@@ -1,7 +1,7 @@
 /*
  * The GPU datapath, from a kernel. Compiles with nvcc and NVRTC, and needs no library.
  *
- *     __global__ void fetch(xcopy_handle handle, const int *rows)
+ *     __global__ void __launch_bounds__(256) fetch(xcopy_handle handle, const int *rows)
  *     {
  *         auto channel = xcopy_channel_open<XCOPY_BLOCK>(handle);
  *         const xcopy_element slot = xcopy_element_at(handle, CACHE, blockIdx.x);
@@ -18,8 +18,12 @@
  * the team then sees their bytes, and passes them on as it would its own writes.
  *
  * Errors. A refused request moves nothing. Its status is returned, is carried by the next ticket,
- * and reaches xcopy_datapath_check() on the host. Nothing traps, and every wait is bounded by the
- * datapath's time-out. Requests whose ticket timed out may still run, until xcopy_datapath_wait().
+ * and reaches xcopy_datapath_check() on the host. Nothing traps and nothing hangs: waits are served
+ * in order, and all end once the engine has completed nothing for the datapath's `timeout_ms`.
+ * Requests whose ticket timed out may still run, until xcopy_datapath_wait() returns.
+ *
+ * Registers. Left alone, the compiler spends up to 170 on these calls. Give a kernel
+ * __launch_bounds__, or its launch may fail with more than 256 threads in a block.
  *
  * Only this file and the structs of device/element.cuh are for applications.
  */
@@ -31,7 +35,6 @@
 /* Stands for the requests of a channel up to a commit. */
 struct xcopy_ticket {
     xcopy_u64 end;
-    long long since;
     xcopy_status status;
 };
 
@@ -67,7 +70,7 @@ XCOPY_DEVICE xcopy_element xcopy_element_slice(const xcopy_element &element, xco
 template <xcopy_scope Scope>
 XCOPY_DEVICE xcopy_channel<Scope> xcopy_channel_open(const xcopy_handle &handle)
 {
-    return {handle, 0, XCOPY_OK};
+    return {handle, {0, 0}, 0, XCOPY_OK};
 }
 
 /* Enqueues a copy between elements, or slices, of equal length. Waits while the ring is full. */
@@ -106,35 +109,35 @@ XCOPY_DEVICE xcopy_status xcopy_channel_scatter(xcopy_channel<Scope> &channel,
     return xcopy_tile_transfer(channel, src, dst, true);
 }
 
-/* Gives a ticket for all that the channel has enqueued. The ticket's time-out starts now. */
+/* Gives a ticket for all that the channel has enqueued. */
 template <xcopy_scope Scope>
 XCOPY_DEVICE xcopy_ticket xcopy_channel_commit(xcopy_channel<Scope> &channel)
 {
-    const xcopy_ticket ticket = {channel.end, channel.end ? xcopy_clock_ns() : 0, channel.status};
+    const xcopy_ticket ticket = {channel.end, channel.status};
     channel.status = XCOPY_OK;
     return ticket;
 }
 
 /*
- * XCOPY_NOT_READY while the ticket's requests are running, and XCOPY_ERR_TIMEOUT once that has
- * lasted too long. When they are complete: XCOPY_OK, or the first refusal since the commit before.
+ * XCOPY_NOT_READY while the ticket's requests are running, or XCOPY_ERR_TIMEOUT if their engine
+ * has stalled. When they are complete: XCOPY_OK, or the first refusal since the commit before.
  */
 template <xcopy_scope Scope>
-XCOPY_DEVICE xcopy_status xcopy_channel_test(const xcopy_channel<Scope> &channel,
+XCOPY_DEVICE xcopy_status xcopy_channel_test(xcopy_channel<Scope> &channel,
                                              const xcopy_ticket &ticket)
 {
     const xcopy_status seen =
-        ticket.end ? xcopy_ring_test(&channel.handle.ring, ticket.end, ticket.since) : XCOPY_OK;
+        ticket.end ? xcopy_ring_test(&channel.handle.ring, &channel.watch, ticket.end) : XCOPY_OK;
     return xcopy_channel_agree(channel, seen, ticket.status);
 }
 
 /* The same, but waits instead of returning XCOPY_NOT_READY. */
 template <xcopy_scope Scope>
-XCOPY_DEVICE xcopy_status xcopy_channel_wait(const xcopy_channel<Scope> &channel,
+XCOPY_DEVICE xcopy_status xcopy_channel_wait(xcopy_channel<Scope> &channel,
                                              const xcopy_ticket &ticket)
 {
     const xcopy_status seen =
-        ticket.end ? xcopy_ring_wait(&channel.handle.ring, ticket.end, ticket.since) : XCOPY_OK;
+        ticket.end ? xcopy_ring_wait(&channel.handle.ring, &channel.watch, ticket.end) : XCOPY_OK;
     return xcopy_channel_agree(channel, seen, ticket.status);
 }
 

@@ -135,11 +135,14 @@ static void in_a_context_that_is_not_primary(void **state)
                                          {pinned->ptr, .element_size = 4096, .count = 1}};
     test_rig guest = {.ctx = rig->ctx, .library = rig->library};
     rig_datapath(&guest, xcopy_datapath_params(.arrays = arrays, .array_count = 2));
+    assert_ok(
+        xcopy_queue_create(rig->ctx, xcopy_queue_params(.flags = XCOPY_QUEUE_WRAP), &guest.queue));
     rig_run_ok(&guest, "script_warp", &(test_request){.dst = {0, 0}, .src = {1, 0}}, 1);
     uint8_t got[4096];
     rig_transfer(&guest, got, (void *)device, sizeof got);
     assert_memory_equal(got, pinned->model, sizeof got);
     assert_ok(xcopy_datapath_release(guest.datapath, NULL));
+    xcopy_queue_release(guest.queue);
     assert_cu(CtxGetCurrent, &current);
     assert_ptr_equal(current, context);
     assert_cu(CtxDestroy, context);

@@ -105,7 +105,7 @@ static void publish(rig *r, xcopy_u64 position, size_t cell)
 static xcopy_u64 enqueue(rig *r, size_t cell, size_t count)
 {
     xcopy_u64 first;
-    if (!xcopy_ring_reserve(&r->ring, count, &first))
+    if (!xcopy_ring_reserve(&r->ring, &(xcopy_watch){0}, count, &first))
         return 0;
     for (size_t i = count; i-- > 0;) /* lanes of a warp may land in any order */
         publish(r, first + i, cell + i);
@@ -114,7 +114,7 @@ static xcopy_u64 enqueue(rig *r, size_t cell, size_t count)
 
 static xcopy_status await(rig *r, xcopy_u64 end)
 {
-    return xcopy_ring_wait(&r->ring, end, xcopy_clock_ns());
+    return xcopy_ring_wait(&r->ring, &(xcopy_watch){0}, end);
 }
 
 static void expect_copied(const rig *r, size_t cells)
@@ -127,7 +127,16 @@ typedef struct producer {
     rig *rig;
     size_t first;
     bool failed;
+    pthread_t thread;
 } producer;
+
+static void start_producers(rig *r, producer *producers, void *(*run)(void *))
+{
+    for (size_t i = 0; i < PRODUCERS; i++) {
+        producers[i] = (producer){r, i * EACH};
+        require(pthread_create(&producers[i].thread, NULL, run, &producers[i]) == 0);
+    }
+}
 
 static void *produce(void *arg)
 {
@@ -150,14 +159,10 @@ static void every_descriptor_runs_once_through_a_crowded_ring(void **state)
     (void)state;
     rig *r = rig_start(60000 * MILLISECOND);
     producer producers[PRODUCERS];
-    pthread_t threads[PRODUCERS];
-    for (size_t i = 0; i < PRODUCERS; i++) {
-        producers[i] = (producer){r, i * EACH};
-        require(pthread_create(&threads[i], NULL, produce, &producers[i]) == 0);
-    }
+    start_producers(r, producers, produce);
     for (size_t i = 0; i < PRODUCERS; i++) {
         xc_proxy_flush(r->proxy);
-        pthread_join(threads[i], NULL);
+        pthread_join(producers[i].thread, NULL);
         assert_false(producers[i].failed);
     }
     xc_proxy_flush(r->proxy);
@@ -176,8 +181,7 @@ static void a_full_ring_times_out_and_then_recovers(void **state)
     r->stalled = true;
     for (size_t cell = 0; cell < SLOTS; cell++)
         assert_int_equal(enqueue(r, cell, 1), cell + 1);
-    assert_int_equal(xcopy_ring_test(&r->ring, SLOTS, xcopy_clock_ns() + 60000 * MILLISECOND),
-                     XCOPY_NOT_READY);
+    assert_int_equal(xcopy_ring_test(&r->ring, &(xcopy_watch){0}, SLOTS), XCOPY_NOT_READY);
     assert_int_equal(enqueue(r, 1000, 5), 0);
 
     /* With the proxy known to be stuck, even a wait with all day to spare ends. */
@@ -190,6 +194,40 @@ static void a_full_ring_times_out_and_then_recovers(void **state)
     assert_int_equal(enqueue(r, SLOTS, 32), SLOTS + 32);
     assert_int_equal(await(r, SLOTS + 32), XCOPY_OK);
     expect_copied(r, SLOTS + 32);
+    rig_stop(r);
+}
+
+/* Tries each cell once. The source of one that is refused stays zero. */
+static void *produce_impatiently(void *arg)
+{
+    producer *p = arg;
+    for (size_t cell = p->first; cell < p->first + EACH; cell += 8) {
+        if (!enqueue(p->rig, cell, 8))
+            usleep(50);
+    }
+    return NULL;
+}
+
+static void amid_time_outs_what_was_taken_runs_once_and_nothing_else(void **state)
+{
+    (void)state;
+    rig *r = rig_start(60000 * MILLISECOND);
+    r->ring.timeout_ns = 20000;
+    r->stalled = true;
+    producer producers[PRODUCERS];
+    start_producers(r, producers, produce_impatiently);
+    while (!xcopy_word_load(&r->counters.abandoned))
+        usleep(100);
+    for (int i = 0; i < 100; i++) {
+        r->stalled = i % 2 == 0;
+        usleep(500);
+    }
+    for (size_t i = 0; i < PRODUCERS; i++)
+        pthread_join(producers[i].thread, NULL);
+    xc_proxy_flush(r->proxy);
+    assert_memory_equal(r->dst, r->src, CELLS);
+    assert_int_equal(r->counters.done + r->counters.abandoned, CELLS);
+    assert_int_equal(r->counters.admitted, r->counters.done);
     rig_stop(r);
 }
 
@@ -222,7 +260,7 @@ static void a_slot_that_is_never_filled_ends_in_a_status(void **state)
     (void)state;
     rig *r = rig_start(20 * MILLISECOND);
     xcopy_u64 first;
-    require(xcopy_ring_reserve(&r->ring, 2, &first));
+    require(xcopy_ring_reserve(&r->ring, &(xcopy_watch){0}, 2, &first));
     publish(r, first + 1, 0);
     xc_proxy_flush(r->proxy);
     assert_refused(xc_proxy_query(r->proxy, &(xcopy_datapath_info){0}), XCOPY_ERR_TIMEOUT,
@@ -264,6 +302,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_descriptor_runs_once_through_a_crowded_ring),
         cmocka_unit_test(a_full_ring_times_out_and_then_recovers),
+        cmocka_unit_test(amid_time_outs_what_was_taken_runs_once_and_nothing_else),
         cmocka_unit_test(half_a_slot_is_not_run),
         cmocka_unit_test(stopping_completes_what_nobody_waited_for),
         cmocka_unit_test(a_slot_that_is_never_filled_ends_in_a_status),

@@ -8,6 +8,7 @@
 /* Where a team stands with a datapath. It lives in registers, and each member has its own copy. */
 template <xcopy_scope Scope> struct xcopy_channel {
     xcopy_handle handle;
+    xcopy_watch watch;
     xcopy_u64 end;       /* the ring position after its last descriptor; known to rank 0 */
     xcopy_status status; /* the first failure since the last commit */
 };
@@ -46,17 +47,20 @@ XCOPY_DEVICE xcopy_status xcopy_channel_refuse(xcopy_channel<Scope> &channel, xc
 }
 
 /* Lanes that arrive together share a reservation, which keeps their slots in order for merging. */
-XCOPY_DEVICE bool xcopy_proxy_share(const xcopy_ring &ring, const xcopy_descriptor &copy,
-                                    xcopy_u64 &end)
+template <xcopy_scope Scope>
+XCOPY_DEVICE bool xcopy_proxy_share(xcopy_channel<Scope> &channel, const xcopy_descriptor &copy)
 {
+    const xcopy_ring &ring = channel.handle.ring;
     const unsigned lanes = __match_any_sync(__activemask(), (xcopy_u64)ring.slots);
     const xcopy_team team = xcopy_team_of_lanes(lanes);
     xcopy_u64 first = 0;
-    if (!__all_sync(lanes, team.rank != 0 || xcopy_ring_reserve(&ring, team.size, &first)))
+    const bool late =
+        team.rank == 0 && !xcopy_ring_reserve(&ring, &channel.watch, team.size, &first);
+    if (__any_sync(lanes, late))
         return false;
     const xcopy_u64 position = __shfl_sync(lanes, first, __ffs(lanes) - 1) + team.rank;
     xcopy_ring_publish(&ring, position, &copy);
-    end = position + 1;
+    channel.end = position + 1;
     return true;
 }
 
@@ -69,8 +73,7 @@ XCOPY_DEVICE xcopy_status xcopy_channel_submit(xcopy_channel<Scope> &channel,
         return XCOPY_OK;
     const xcopy_team team = xcopy_team_of(Scope);
     if (channel.handle.ring.slots && xcopy_regions_cross(copy.regions)) {
-        const bool late =
-            team.rank == 0 && !xcopy_proxy_share(channel.handle.ring, copy, channel.end);
+        const bool late = team.rank == 0 && !xcopy_proxy_share(channel, copy);
         if (xcopy_team_any(Scope, late))
             return xcopy_channel_refuse(channel, xcopy_report(XCOPY_CAUSE_RING_FULL, 0, 0));
     } else if (Scope == XCOPY_THREAD) {

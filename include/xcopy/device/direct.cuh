@@ -42,6 +42,25 @@ XCOPY_DEVICE void xcopy_direct_walk(xcopy_team team, xcopy_u64 rows, xcopy_u64 c
     }
 }
 
+/* For one aligned row. A warp has 4 KiB in flight, which takes one trip over PCIe and not two. */
+XCOPY_DEVICE void xcopy_direct_flat(xcopy_team team, uint4 *dst, const uint4 *src, xcopy_u64 count)
+{
+    constexpr unsigned depth = 8;
+#pragma unroll 1
+    for (xcopy_u64 first = team.rank; first < count; first += depth * team.size) {
+        const unsigned left = min(count - first, (xcopy_u64)depth * team.size);
+        uint4 words[depth];
+#pragma unroll
+        for (unsigned i = 0; i < depth; i++)
+            if (i * team.size < left)
+                words[i] = (src + first)[i * team.size];
+#pragma unroll
+        for (unsigned i = 0; i < depth; i++)
+            if (i * team.size < left)
+                (dst + first)[i * team.size] = words[i];
+    }
+}
+
 /* For addresses, pitches and a width that are all multiples of the word. */
 template <typename Word>
 XCOPY_DEVICE void xcopy_direct_aligned(xcopy_team team, const xcopy_descriptor &copy)
@@ -85,8 +104,7 @@ XCOPY_DEVICE void xcopy_direct_bytes(xcopy_team team, const xcopy_descriptor &co
     xcopy_direct_walk<unsigned char>(team, copy.rows, columns, load);
 }
 
-/* Runs a descriptor that is not empty. It touches no byte outside the descriptor's rows. */
-XCOPY_DEVICE void xcopy_direct_move(xcopy_team team, const xcopy_descriptor &copy)
+XCOPY_DEVICE void xcopy_direct_rows(xcopy_team team, const xcopy_descriptor &copy)
 {
     const xcopy_u64 bits = copy.src | copy.dst | copy.width | copy.src_pitch | copy.dst_pitch;
     const bool wide = copy.width >= 64;
@@ -99,6 +117,15 @@ XCOPY_DEVICE void xcopy_direct_move(xcopy_team team, const xcopy_descriptor &cop
             xcopy_direct_shifted(team, copy);
         xcopy_direct_bytes(team, copy, wide);
     }
+}
+
+/* Runs a descriptor that is not empty. It touches no byte outside the descriptor's rows. */
+XCOPY_DEVICE void xcopy_direct_move(xcopy_team team, const xcopy_descriptor &copy)
+{
+    if (copy.rows == 1 && (copy.src | copy.dst | copy.width) % 16 == 0)
+        xcopy_direct_flat(team, (uint4 *)copy.dst, (const uint4 *)copy.src, copy.width / 16);
+    else
+        xcopy_direct_rows(team, copy);
 }
 
 /*

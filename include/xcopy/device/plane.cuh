@@ -150,7 +150,8 @@ XCOPY_DEVICE xcopy_descriptor xcopy_plane_begin(xcopy_team team, const xcopy_han
         xcopy_surface_move(team, plane, window);
         return {};
     }
-    if (!window.scatter)
+    const xcopy_axis &x = window.x, &y = window.y;
+    if (!window.scatter && (x.end - x.begin < x.length || y.end - y.begin < y.length))
         xcopy_plane_pad(team, plane, window);
     return xcopy_plane_inside(plane, window);
 }

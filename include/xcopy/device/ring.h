@@ -1,9 +1,9 @@
 /*
  * Part of device.cuh: the producers' side of the ring that feeds the proxy.
  *
- * A producer is admitted first and takes its slots second. Admission can be undone and a slot
- * cannot, so one that gives up on a full ring leaves no hole: every descriptor is either refused,
- * or run exactly once.
+ * A producer waits for its turn, is admitted, and only then takes its slots. Turns are in order, so
+ * every wait has a finite amount of work ahead of it. A turn and an admission can be given up and a
+ * slot cannot, so a time-out leaves no hole: every descriptor is either refused, or run once.
  *
  * This is plain C over the primitives at the end of team.cuh, so CPU threads can run it too.
  */
@@ -12,47 +12,63 @@
 
 #include <xcopy/handle.h>
 
+/* What a producer has seen of the proxy while waiting. It starts zeroed. */
+typedef struct xcopy_watch {
+    xcopy_u64 mark;  /* `done` + 1 */
+    long long since; /* when it first saw that */
+} xcopy_watch;
+
 /*
- * Whether a wait that began at `since` is over. Once one is, all are until the proxy completes
- * something: otherwise each of a kernel's waits would take the whole time-out in turn.
+ * Whether the proxy has completed nothing for too long. The first to find that tells the others:
+ * otherwise each of a kernel's waits would take the whole time-out in turn.
  */
-XCOPY_DEVICE bool xcopy_ring_expired(const xcopy_ring *ring, long long since, xcopy_u64 done)
+XCOPY_DEVICE bool xcopy_ring_stalled(const xcopy_ring *ring, xcopy_watch *watch, xcopy_u64 done)
 {
     if (xcopy_word_load(&ring->counters->stalled) == done + 1)
         return true;
-    if (xcopy_clock_ns() - since <= (long long)ring->timeout_ns)
+    const long long now = xcopy_clock_ns();
+    if (watch->mark != done + 1) {
+        watch->mark = done + 1;
+        watch->since = now;
+    }
+    if (now - watch->since <= (long long)ring->timeout_ns)
         return false;
     xcopy_word_store(&ring->counters->stalled, done + 1);
     return true;
 }
 
 /* Spins for as long as one copy takes, then sleeps for a sixteenth of the time waited. */
-XCOPY_DEVICE void xcopy_ring_pause(long long since)
+XCOPY_DEVICE void xcopy_ring_pause(long long began)
 {
-    const long long waited = xcopy_clock_ns() - since;
+    const long long waited = xcopy_clock_ns() - began;
     if (waited > 20000)
-        xcopy_sleep_ns(waited < 800000 ? (unsigned)waited / 16 : 50000);
+        xcopy_sleep_ns(waited < 320000 ? (unsigned)waited / 16 : 20000);
 }
 
-XCOPY_DEVICE bool xcopy_ring_fits(const xcopy_ring *ring, xcopy_u64 end, xcopy_u64 done)
+/* Has the last word on room: turns that were given up can let a few too many through at once. */
+XCOPY_DEVICE bool xcopy_ring_admit(xcopy_ring_counters *counters, xcopy_u64 count, xcopy_u64 limit)
 {
-    return end <= done + ring->capacity;
+    if (xcopy_word_add(&counters->admitted, count) + count <= limit)
+        return true;
+    xcopy_word_add(&counters->admitted, 0 - count);
+    return false;
 }
 
 /* Takes `count` neighbouring positions, 32 at most, from `*first` on. False on a time-out. */
-XCOPY_DEVICE bool xcopy_ring_reserve(const xcopy_ring *ring, xcopy_u64 count, xcopy_u64 *first)
+XCOPY_DEVICE bool xcopy_ring_reserve(const xcopy_ring *ring, xcopy_watch *watch, xcopy_u64 count,
+                                     xcopy_u64 *first)
 {
     xcopy_ring_counters *counters = ring->counters;
-    const long long since = xcopy_clock_ns();
-    xcopy_u64 done = xcopy_word_load(&counters->done);
-    while (!xcopy_ring_fits(ring, xcopy_word_add(&counters->admitted, count) + count, done)) {
-        xcopy_word_add(&counters->admitted, 0 - count);
-        do { /* only look, so that those who wait do not crowd each other out */
-            if (xcopy_ring_expired(ring, since, done))
-                return false;
-            xcopy_ring_pause(since);
-            done = xcopy_word_load(&counters->done);
-        } while (!xcopy_ring_fits(ring, xcopy_word_load(&counters->admitted) + count, done));
+    const xcopy_u64 turn = xcopy_word_add(&counters->queued, count) + count;
+    for (const long long began = xcopy_clock_ns();; xcopy_ring_pause(began)) {
+        const xcopy_u64 done = xcopy_word_load(&counters->done), limit = done + ring->capacity;
+        if (turn <= limit + xcopy_word_load(&counters->abandoned) &&
+            xcopy_ring_admit(counters, count, limit))
+            break;
+        if (xcopy_ring_stalled(ring, watch, done)) {
+            xcopy_word_add(&counters->abandoned, count);
+            return false;
+        }
     }
     *first = xcopy_word_add(&counters->placed, count);
     return true;
@@ -72,22 +88,21 @@ XCOPY_DEVICE void xcopy_ring_publish(const xcopy_ring *ring, xcopy_u64 position,
 }
 
 /* Whether the positions below `end` are complete: XCOPY_OK, XCOPY_NOT_READY or a time-out. */
-XCOPY_DEVICE xcopy_status xcopy_ring_test(const xcopy_ring *ring, xcopy_u64 end, long long since)
+XCOPY_DEVICE xcopy_status xcopy_ring_test(const xcopy_ring *ring, xcopy_watch *watch, xcopy_u64 end)
 {
     const xcopy_u64 done = xcopy_word_load(&ring->counters->done);
     if (done < end)
-        return xcopy_ring_expired(ring, since, done) ? XCOPY_ERR_TIMEOUT : XCOPY_NOT_READY;
+        return xcopy_ring_stalled(ring, watch, done) ? XCOPY_ERR_TIMEOUT : XCOPY_NOT_READY;
     xcopy_word_acquire(&ring->counters->done); /* only now, since it empties the L1 cache */
     return XCOPY_OK;
 }
 
-XCOPY_DEVICE xcopy_status xcopy_ring_wait(const xcopy_ring *ring, xcopy_u64 end, long long since)
+XCOPY_DEVICE xcopy_status xcopy_ring_wait(const xcopy_ring *ring, xcopy_watch *watch, xcopy_u64 end)
 {
-    for (;;) {
-        const xcopy_status status = xcopy_ring_test(ring, end, since);
+    for (const long long began = xcopy_clock_ns();; xcopy_ring_pause(began)) {
+        const xcopy_status status = xcopy_ring_test(ring, watch, end);
         if (status != XCOPY_NOT_READY)
             return status;
-        xcopy_ring_pause(since);
     }
 }
 

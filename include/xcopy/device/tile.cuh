@@ -38,6 +38,21 @@ XCOPY_DEVICE xcopy_u64 xcopy_tile_check(const xcopy_handle &handle, const xcopy_
     return 0;
 }
 
+XCOPY_DEVICE xcopy_window xcopy_tile_window(const xcopy_handle_plane &plane, const xcopy_tile &tile,
+                                            xcopy_u64 start, unsigned region, bool scatter)
+{
+    const xcopy_padding padding = scatter ? XCOPY_PAD_CONSTANT : tile.padding;
+    const unsigned width = xcopy_tile_length(tile.width, plane.shift_x);
+    const unsigned height = xcopy_tile_length(tile.height, plane.shift_y);
+    return {start,
+            width * plane.pixel_size,
+            region,
+            xcopy_axis_cut(tile.x >> plane.shift_x, width, plane.width, padding),
+            xcopy_axis_cut(tile.y >> plane.shift_y, height, plane.height, padding),
+            padding,
+            scatter};
+}
+
 template <xcopy_scope Scope>
 XCOPY_DEVICE xcopy_status xcopy_tile_transfer(xcopy_channel<Scope> &channel,
                                               const xcopy_element &element, const xcopy_tile &tile,
@@ -53,22 +68,16 @@ XCOPY_DEVICE xcopy_status xcopy_tile_transfer(xcopy_channel<Scope> &channel,
         return XCOPY_OK;
 
     xcopy_team_sync(Scope);
-    xcopy_window window = {(xcopy_u64)element.ptr, 0, element.region};
-    window.padding = scatter ? XCOPY_PAD_CONSTANT : tile.padding;
-    window.scatter = scatter;
+    xcopy_u64 start = (xcopy_u64)element.ptr;
     xcopy_status status = XCOPY_OK;
 #pragma unroll 1
     for (const xcopy_handle_plane &plane : channel.handle.images[tile.image].planes) {
         if (plane.form == XCOPY_PLANE_NONE || status != XCOPY_OK)
             break;
-        const unsigned width = xcopy_tile_length(tile.width, plane.shift_x);
-        const unsigned height = xcopy_tile_length(tile.height, plane.shift_y);
-        window.row_pitch = width * plane.pixel_size;
-        window.x = xcopy_axis_cut(tile.x >> plane.shift_x, width, plane.width, window.padding);
-        window.y = xcopy_axis_cut(tile.y >> plane.shift_y, height, plane.height, window.padding);
+        const xcopy_window window = xcopy_tile_window(plane, tile, start, element.region, scatter);
+        start += window.row_pitch * window.y.length;
         status =
             xcopy_channel_submit(channel, xcopy_plane_begin(xcopy_team_of(Scope), plane, window));
-        window.tile += window.row_pitch * height;
     }
     return status;
 }

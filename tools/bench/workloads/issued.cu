@@ -2,8 +2,8 @@
 #include <xcopy/device.cuh>
 
 /* Random blocks: each warp fetches its share of them, and waits for each before the next. */
-extern "C" __global__ void bench_issue(xcopy_handle handle, const int *src, const int *dst,
-                                       unsigned count)
+extern "C" __global__ void __launch_bounds__(256)
+    bench_issue(xcopy_handle handle, const int *src, const int *dst, unsigned count)
 {
     auto channel = xcopy_channel_open<XCOPY_WARP>(handle);
     const unsigned warps = gridDim.x * blockDim.x / 32;
