@@ -14,6 +14,12 @@ enum {
     SHARED_BYTES = 3 << 20, /* enough that the threads compete for the thread pool */
 };
 
+#ifdef ON_GPU
+#define OTHERS "cpu, staged" /* for lists in device memory */
+#else
+#define OTHERS "cpu"
+#endif
+
 static xcopy_context *ctx;
 static xcopy_queue *shared_queue;
 static xcopy_plan *shared_plan;
@@ -68,7 +74,7 @@ static void write_other_ini(char *path, const char *usual)
     require(fd >= 0);
     dprintf(fd,
             "[rule small-ones]\nop = memcpy3d, dma, gather_scatter\nsrc = host\ndst = host\n"
-            "max_bytes = 64K\nbackends = plain, cpu\n%.*s\n[backend plain]\npath = %s\n",
+            "max_bytes = 64K\nbackends = plain, " OTHERS "\n%.*s\n[backend plain]\npath = %s\n",
             (int)length, text, PLAIN_PATH);
     close(fd);
 }
