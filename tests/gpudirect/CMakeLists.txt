@@ -6,6 +6,19 @@ xcopy_add_test(gpudirect-batch SOURCES batch.c LIBRARIES xcopy-proxy)
 xcopy_add_test(gpudirect-ring SOURCES ring.c LIBRARIES xcopy-proxy)
 set_tests_properties(gpudirect-ring PROPERTIES LABELS threads)
 
+set(sources datapath.c dma.c feed.c job.c route.c tiles.c)
+list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/backends/gpudirect/)
+xcopy_add_test(gpudirect-faults SOURCES faults.c ${sources}
+  LIBRARIES xcopy-proxy xcopy-common xcopy-driver)
+target_link_options(test-gpudirect-faults PRIVATE LINKER:--wrap=calloc LINKER:--wrap=pthread_create)
+
+add_library(test-keeper MODULE keeper.c)
+target_link_libraries(test-keeper PRIVATE xcopy::backend)
+set_target_properties(test-keeper PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+xcopy_add_test(gpudirect-tables SOURCES tables.c LIBRARIES xcopy-driver GPU FAKE_GPU)
+target_compile_definitions(test-gpudirect-tables PRIVATE KEEPER="$<TARGET_FILE:test-keeper>")
+add_dependencies(test-gpudirect-tables test-keeper)
+
 add_library(xcopy-gpudirect-rig STATIC rig.c)
 target_link_libraries(xcopy-gpudirect-rig PUBLIC xcopy-test-support xcopy-driver)
 xcopy_embed_kernels(xcopy-gpudirect-rig test_gpudirect_fatbin kernels.cu)

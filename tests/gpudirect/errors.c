@@ -1,4 +1,4 @@
-/* Bad requests from kernels and from the host end in a status, and write nothing. */
+/* Bad requests from kernels end in a status, and write nothing. */
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -104,44 +104,6 @@ static void a_handle_of_another_version_or_of_zeros_is_refused(void **state)
     rig_expect_models(rig);
 }
 
-static void bad_parameters_are_refused_by_name(void **state)
-{
-    test_rig *rig = *state;
-    static uint8_t pageable[64];
-    const xcopy_buffer *buffer = rig_memory(rig, XCOPY_KIND_DEVICE, 64)->buffer;
-    const xcopy_buffer_array arrays[] = {{.buffer = buffer, .element_size = 8, .count = 8},
-                                         {pageable, .element_size = 8, .count = 8},
-                                         {.buffer = buffer, .element_size = 8, .count = 9}};
-    const xcopy_image image = {{{.buffer = buffer, .width = 4, .height = 4, .pixel_size = 17}}};
-    const struct {
-        const xcopy_datapath_params *params;
-        xcopy_status status;
-        const char *words;
-    } cases[] = {
-        {NULL, XCOPY_ERR_INVALID, "params"},
-        {xcopy_datapath_params(), XCOPY_ERR_INVALID, "no array"},
-        {xcopy_datapath_params(.array_count = 1), XCOPY_ERR_INVALID, "arrays is NULL"},
-        {xcopy_datapath_params(arrays, .array_count = 4097), XCOPY_ERR_RANGE, "limit of 4096"},
-        {xcopy_datapath_params(arrays, .array_count = 2), XCOPY_ERR_INVALID, "arrays[1]: a GPU"},
-        {xcopy_datapath_params(arrays + 2, .array_count = 1), XCOPY_ERR_RANGE, "arrays[0]"},
-        {xcopy_datapath_params(arrays, &image, 1, 0), XCOPY_ERR_INVALID, "image_count is 0"},
-        {xcopy_datapath_params(arrays, &image, 1, 1), XCOPY_ERR_INVALID, "images[0]: plane 0"},
-        {xcopy_datapath_params(arrays, .array_count = 1, .flags = 1), XCOPY_ERR_INVALID, "flags"},
-    };
-    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
-        assert_refused(xcopy_datapath_create(rig->ctx, cases[i].params, NULL, &rig->datapath),
-                       cases[i].status, cases[i].words);
-    assert_null(rig->datapath);
-
-    CUgraph graph;
-    assert_cu(StreamBeginCapture, rig->stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
-    assert_refused(xcopy_datapath_create(rig->ctx, xcopy_datapath_params(arrays, .array_count = 1),
-                                         rig->queue, &rig->datapath),
-                   XCOPY_ERR_CAPTURE, "before the capture");
-    assert_cu(StreamEndCapture, rig->stream, &graph);
-    assert_cu(GraphDestroy, graph);
-}
-
 static void a_forked_child_gets_an_error_and_no_hang(void **state)
 {
     test_rig *rig = *state;
@@ -165,7 +127,6 @@ int main(void)
         ON_BOTH_ENGINES(a_bad_request_is_reported_to_the_kernel_and_the_host),
         ON_BOTH_ENGINES(the_neighbours_of_a_bad_request_still_run),
         ON_ENGINE(a_handle_of_another_version_or_of_zeros_is_refused, "proxy"),
-        ON_ENGINE(bad_parameters_are_refused_by_name, "direct"),
         ON_ENGINE(a_forked_child_gets_an_error_and_no_hang, "proxy"),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
