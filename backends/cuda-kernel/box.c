@@ -6,6 +6,9 @@ enum {
     PACKED_WIDTH = 2048,
     /* The items in each task of a batch. */
     BATCH_ITEMS = 256,
+    /* A brick is 256 bytes by 8 rows. */
+    BRICK_X_SHIFT = 4,
+    BRICK_Y_SHIFT = 3,
 };
 
 /* The tables of a plan whose boxes all go in one launch. */
@@ -53,14 +56,19 @@ static void box_place(const xcopy_box *box, xc_box *out)
 static const xc_side *cut_packed(const xc_job *job, const xcopy_box *box, const xc_box *out,
                                  xc_cut *cut)
 {
-    if (cut->unit == XC_WORD || box->width > PACKED_WIDTH || box->height * box->depth == 1)
-        return NULL;
     const bool from_host = job->request->src.kind == XCOPY_KIND_PINNED;
     const bool to_host = job->request->dst.kind == XCOPY_KIND_PINNED;
-    const xc_side *side = to_host ? &out->dst : &out->src;
-    if (from_host == to_host || !side_is_contiguous(side, box))
+    if (from_host == to_host || cut->unit * XC_PACKED_UNITS > XC_WORD ||
+        box->height * box->depth == 1)
         return NULL;
-    cut->method = to_host ? XC_METHOD_PACK : XC_METHOD_UNPACK;
+    /* The 16-byte mover reads wide rows well, but writes their ends in small pieces. */
+    if (cut->method == XC_METHOD_REALIGN && (from_host || box->width > PACKED_WIDTH))
+        return NULL;
+    const bool packs = side_is_contiguous(&out->dst, box);
+    const xc_side *side = packs ? &out->dst : &out->src;
+    if (!packs && (to_host || !side_is_contiguous(side, box)))
+        return NULL;
+    cut->method = packs ? XC_METHOD_PACK : XC_METHOD_UNPACK;
     cut->slots = box->width / cut->unit;
     return side;
 }
@@ -69,20 +77,22 @@ static const xc_side *cut_packed(const xc_job *job, const xcopy_box *box, const 
 static bool linear_describe(const xc_job *job, const xcopy_box *box, xc_box *out)
 {
     box_place(box, out);
-    xc_cut cut = xc_cut_rows(job, box->width, side_bits(&out->src, box), side_bits(&out->dst, box));
+    xc_cut cut = xc_cut_rows(job, box->width, side_bits(&out->src, box), side_bits(&out->dst, box),
+                             !side_is_contiguous(&out->dst, box));
     const xc_side *packed = cut_packed(job, box, out, &cut);
     const uint64_t rows = box->height * box->depth, items = cut.slots * rows;
     if (box->width > XC_LAUNCH_LIMIT || rows > XC_LAUNCH_LIMIT || items > XC_LAUNCH_LIMIT)
         return false;
 
-    out->slots = xc_divisor_make(cut.slots);
-    out->rows = xc_divisor_make(box->height);
+    out->slots = rows > 1 ? xc_divisor_make(cut.slots) : xc_divisor_above(cut.slots);
+    out->rows = box->depth > 1 ? xc_divisor_make(box->height) : xc_divisor_above(rows);
     out->units = (uint32_t)items;
     out->items =
-        (uint32_t)(packed ? xc_divide_up(packed->at % XC_LINE + items * cut.unit, XC_WORD) : items);
+        (uint32_t)(packed ? xc_divide_up(packed->at % XC_LINE / cut.unit + items, XC_PACKED_UNITS)
+                          : items);
     out->method = (uint8_t)cut.method;
     out->unit = cut.unit;
-    out->align = cut.align;
+    out->manner = cut.manner;
     return true;
 }
 
@@ -101,9 +111,10 @@ static bool array_describe(const xc_job *job, const xcopy_box *box, xc_array_box
     if (box->src.array)
         out->box.src_end = out->src.row_bytes;
 
-    const xc_cut cut = xc_cut_words(job, box->width, side_bits(&out->box.dst, box));
-    out->x_shift = (uint16_t)xc_min(xc_log2_up(cut.slots), 3);
-    out->y_shift = (uint16_t)xc_min(xc_log2_up(box->height), 3);
+    const xc_cut cut = xc_cut_words(job, box->width, side_bits(&out->box.dst, box),
+                                    !side_is_contiguous(&out->box.dst, box));
+    out->x_shift = (uint16_t)xc_min(xc_log2_up(cut.slots), BRICK_X_SHIFT);
+    out->y_shift = (uint16_t)xc_min(xc_log2_up(box->height), BRICK_Y_SHIFT);
     const uint64_t across = xc_divide_up(cut.slots, 1U << out->x_shift);
     const uint64_t down = xc_divide_up(box->height, 1U << out->y_shift);
     const uint64_t items = across * down * box->depth << (out->x_shift + out->y_shift);
@@ -113,7 +124,7 @@ static bool array_describe(const xc_job *job, const xcopy_box *box, xc_array_box
     out->box.slots = xc_divisor_make(across);
     out->box.rows = xc_divisor_make(down);
     out->box.items = (uint32_t)items;
-    out->box.align = cut.align;
+    out->box.manner = cut.manner;
     out->height = (uint32_t)box->height;
     return true;
 }
@@ -172,21 +183,40 @@ static xcopy_status batch_run(const xc_job *job, const xcopy_box *boxes, size_t 
     return status == XCOPY_OK ? batch_launch(job, &args) : status;
 }
 
+static xc_tasks single_tasks(const xc_box *box, uint32_t depth)
+{
+    const uint32_t shift = XC_WARP_SHIFT, each = (depth) << shift;
+    return (xc_tasks){(box->items + each - 1) / each, each, shift};
+}
+
 /* As batch_run(), for one linear box, which gets a kernel of its own and short parameters. */
-static xcopy_status single_run(const xc_job *job, const xcopy_box *box, size_t *done)
+static xcopy_status linear_run(const xc_job *job, const xcopy_box *box, size_t *done)
 {
     xc_box_args args;
     *done = linear_describe(job, box, &args.box);
     if (!*done)
         return XCOPY_OK;
     const xc_method method = args.box.method;
-    const uint32_t each = XC_WARP * xc_cut_depth(method, args.box.unit);
-    args.tasks = (xc_tasks){(args.box.items + each - 1) / each, each, XC_WARP_SHIFT};
+    args.tasks = single_tasks(&args.box, xc_cut_depth(method, args.box.unit));
 
     xc_kernel kernel = method == XC_METHOD_REALIGN ? XC_KERNEL_box_realign : XC_KERNEL_box_packed;
     if (method == XC_METHOD_UNITS)
         kernel = args.box.unit == XC_WORD ? XC_KERNEL_box_aligned : XC_KERNEL_box_narrow;
     return xc_launch(job, kernel, &args.tasks);
+}
+
+/* Likewise for one box with an array, if it is aligned. */
+static xcopy_status array_run(const xc_job *job, const xcopy_box *box, size_t *done)
+{
+    xc_array_args args;
+    const xc_box *placed = &args.array.box;
+    *done = array_describe(job, box, &args.array);
+    if (!*done)
+        return XCOPY_OK;
+    if ((box->width | side_bits(&placed->src, box) | side_bits(&placed->dst, box)) % XC_WORD)
+        return batch_run(job, box, 1, done);
+    args.tasks = single_tasks(placed, 1);
+    return xc_launch(job, XC_KERNEL_box_array, &args.tasks);
 }
 
 static void side_advance(xcopy_box_side *side, uint64_t x, uint64_t y, uint64_t z)
@@ -222,8 +252,10 @@ static xcopy_status boxes_run(const xc_job *job, const xcopy_box *boxes, size_t 
 {
     xcopy_status status = XCOPY_OK;
     for (size_t done = 0; status == XCOPY_OK && count > 0; boxes += done, count -= done) {
-        status = count == 1 && !job_has_arrays(job) ? single_run(job, boxes, &done)
-                                                    : batch_run(job, boxes, count, &done);
+        if (count > 1)
+            status = batch_run(job, boxes, count, &done);
+        else
+            status = (job_has_arrays(job) ? array_run : linear_run)(job, boxes, &done);
         if (status == XCOPY_OK && !done) {
             xcopy_box halves[2];
             box_halve(boxes, halves);

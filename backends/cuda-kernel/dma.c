@@ -71,7 +71,7 @@ static size_t sides_bytes(const dma_side sides[2], uint64_t count)
 static void entries_cut(const xc_job *job, const dma_side sides[2], uint64_t length,
                         xc_dma_args *args)
 {
-    const xc_cut cut = xc_cut_rows(job, length, sides[0].bits, sides[1].bits);
+    const xc_cut cut = xc_cut_rows(job, length, sides[0].bits, sides[1].bits, true);
     const uint32_t rounds = cut.method == XC_METHOD_REALIGN ? 2 : 1;
     args->tasks = xc_tasks_fit(cut.slots, xc_cut_depth(cut.method, cut.unit), rounds);
     args->parts = xc_divisor_make(xc_divide_up(cut.slots, args->tasks.items));
@@ -79,7 +79,7 @@ static void entries_cut(const xc_job *job, const dma_side sides[2], uint64_t len
     args->items = (uint32_t)cut.slots;
     args->method = (uint8_t)cut.method;
     args->unit = cut.unit;
-    args->align = cut.align;
+    args->manner = cut.manner;
 }
 
 /* Launches `count` entries from `args->entries.first`, starting `offset` bytes into each. */

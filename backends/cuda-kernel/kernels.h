@@ -19,6 +19,7 @@
     X(box, box_realign, xc_box_args)                                                               \
     X(box, box_narrow, xc_box_args)                                                                \
     X(box, box_packed, xc_box_args)                                                                \
+    X(box, box_array, xc_array_args)                                                               \
     X(box, batch_linear, xc_batch_args)                                                            \
     X(box, batch_array, xc_batch_args)                                                             \
     X(dma, dma_aligned, xc_dma_args)                                                               \
@@ -34,8 +35,9 @@ typedef enum xc_kernel {
 } xc_kernel;
 
 enum {
-    XC_WORD = 16,  /* bytes in the widest access */
-    XC_LINE = 128, /* bytes in a cache line, and in the largest request over PCIe */
+    XC_WORD = 16,   /* bytes in the widest access */
+    XC_SECTOR = 32, /* bytes that the cache fetches and writes back as one */
+    XC_LINE = 128,  /* bytes in a cache line, and in the largest request over PCIe */
     XC_WARP_SHIFT = 5,
     XC_WARP = 1 << XC_WARP_SHIFT,
     XC_MAX_THREADS = 1024, /* in a block */
@@ -43,9 +45,9 @@ enum {
 };
 
 /* How many items a thread loads before it stores the first. */
-#define XC_DEPTH_ALIGNED 4
+#define XC_DEPTH_ALIGNED 2
 #define XC_DEPTH_REALIGN 2
-#define XC_DEPTH_NARROW 8
+#define XC_DEPTH_NARROW 4
 
 /* Divides numbers below 2^31 by multiplying. */
 typedef struct xc_divisor {
@@ -69,9 +71,16 @@ typedef uint64_t xc_table;
 typedef enum xc_method {
     XC_METHOD_UNITS,   /* `unit` bytes, which divides the width, the addresses and the pitches */
     XC_METHOD_REALIGN, /* an aligned word of a destination row, from a source at any offset */
-    XC_METHOD_PACK,    /* an aligned word of a contiguous destination, from units */
-    XC_METHOD_UNPACK,  /* an aligned word of a contiguous source, to units */
+    XC_METHOD_PACK,    /* XC_PACKED_UNITS units, stored as one to a contiguous destination */
+    XC_METHOD_UNPACK,  /* XC_PACKED_UNITS units, loaded as one from a contiguous source */
 } xc_method;
+#define XC_PACKED_UNITS 4
+
+/* How the 16-byte mover goes about the rows of a destination. */
+typedef struct xc_manner {
+    uint8_t align;    /* the words of a row are counted from a multiple of this, 16 to 128 */
+    uint8_t prefetch; /* the sectors that a row only partly covers */
+} xc_manner;
 
 typedef struct xc_side {
     uint64_t at; /* the first byte's address, or its x in a surface */
@@ -88,7 +97,7 @@ typedef struct xc_box {
     uint32_t items;
     uint8_t method; /* xc_method */
     uint8_t unit;
-    uint8_t align; /* the words of a row are counted from a multiple of this, 16 to 128 */
+    xc_manner manner;
 } xc_box;
 
 typedef enum xc_surface_shape {
@@ -123,6 +132,11 @@ typedef struct xc_box_args {
     xc_tasks tasks;
     xc_box box;
 } xc_box_args;
+
+typedef struct xc_array_args {
+    xc_tasks tasks;
+    xc_array_box array;
+} xc_array_args;
 
 typedef struct xc_batch_args {
     xc_tasks tasks;
@@ -164,7 +178,8 @@ typedef struct xc_dma_args {
     xc_entries entries;
     xc_elements src, dst;
     uint32_t length, items; /* of an entry */
-    uint8_t method, unit, align;
+    uint8_t method, unit;
+    xc_manner manner;
     uint64_t tables[XC_INLINE_BYTES / 8];
 } xc_dma_args;
 
@@ -193,7 +208,8 @@ typedef struct xc_tile_args {
     uint32_t first_row, rows; /* of each tile, in this launch */
     xc_divisor slots, pixel_size;
 
-    uint8_t mask_x, mask_y, shift_x, shift_y, yx, padding, align;
+    uint8_t mask_x, mask_y, shift_x, shift_y, yx, padding;
+    xc_manner manner;
     uint8_t value[XCOPY_MAX_PIXEL];
     uint64_t tables[XC_INLINE_BYTES / 8 - 8];
 } xc_tile_args;

@@ -43,18 +43,29 @@ static inline xc_divisor xc_divisor_make(uint64_t value)
     return (xc_divisor){(uint32_t)value, (uint32_t)magic, shift};
 }
 
+/* For numbers that are all below `value`. It saves the host a division. */
+static inline xc_divisor xc_divisor_above(uint64_t value)
+{
+    return (xc_divisor){.value = (uint32_t)value};
+}
+
 /* How rows are cut into items. */
 typedef struct xc_cut {
     xc_method method;
-    uint8_t unit, align;
+    uint8_t unit;
+    xc_manner manner;
     uint64_t slots; /* items in a row */
 } xc_cut;
 
-/* `src_bits` and `dst_bits` are the bitwise OR of a side's addresses and pitches. */
-xc_cut xc_cut_rows(const xc_job *job, uint64_t width, uint64_t src_bits, uint64_t dst_bits);
+/*
+ * `src_bits` and `dst_bits` are the bitwise OR of a side's addresses and pitches. `gaps` says
+ * that the bytes after a destination row are not those of the next.
+ */
+xc_cut xc_cut_rows(const xc_job *job, uint64_t width, uint64_t src_bits, uint64_t dst_bits,
+                   bool gaps);
 
 /* The same, for a kernel that has only the 16-byte mover. */
-xc_cut xc_cut_words(const xc_job *job, uint64_t width, uint64_t dst_bits);
+xc_cut xc_cut_words(const xc_job *job, uint64_t width, uint64_t dst_bits, bool gaps);
 
 /* How many items a thread has in flight. */
 uint32_t xc_cut_depth(xc_method method, uint32_t unit);

@@ -40,8 +40,8 @@ xcopy_status xc_tables_send(const xc_job *job, const xc_tables *tables)
             .tasks = {(uint32_t)xc_divide_up(items, each), each, XC_WARP_SHIFT},
             .box = {.src.at = (uintptr_t)tables->host + first * XC_WORD,
                     .dst.at = tables->address + first * XC_WORD,
-                    .slots = xc_divisor_make(items),
-                    .rows = xc_divisor_make(1),
+                    .slots = xc_divisor_above(items),
+                    .rows = xc_divisor_above(1),
                     .items = items},
         };
         status = xc_launch(job, XC_KERNEL_box_aligned, &args.tasks);

@@ -70,9 +70,10 @@ static void args_describe(const xc_job *job, xc_tile_args *args)
     const xcopy_tile_work *work = &job->request->gather_scatter;
     const uint64_t dst_bits =
         work->scatter ? 1 : (uintptr_t)work->tiles | work->row_pitch | work->tile_stride;
-    const xc_cut cut = xc_cut_words(job, (uint64_t)work->tile_width * work->pixel_size, dst_bits);
+    const uint64_t width = (uint64_t)work->tile_width * work->pixel_size;
+    const xc_cut cut = xc_cut_words(job, width, dst_bits, work->scatter || work->row_pitch > width);
     args->slots = xc_divisor_make(cut.slots);
-    args->align = cut.align;
+    args->manner = cut.manner;
     args->pixel_size = xc_divisor_make(work->pixel_size);
     args->image_count = images_used(work);
     args->tiles = (uintptr_t)work->tiles;

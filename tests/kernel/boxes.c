@@ -176,16 +176,16 @@ static void test_misaligned_rows_move_in_words(void **state)
     require(counts.loads[1] <= 4 * 16ULL);
 }
 
-static void test_narrow_rows_cross_pcie_in_words(void **state)
+static void test_narrow_rows_cross_pcie_a_line_for_each_warp(void **state)
 {
     (void)state;
     const uint64_t offsets[] = {0, 0};
     assert_int_equal(
-        rows_count(XCOPY_KIND_DEVICE, XCOPY_KIND_PINNED, 1, offsets, (uint64_t[]){3, 1}).stores[16],
-        64 / 16);
+        rows_count(XCOPY_KIND_DEVICE, XCOPY_KIND_PINNED, 1, offsets, (uint64_t[]){3, 1}).stores[4],
+        64 / 4);
     assert_int_equal(
-        rows_count(XCOPY_KIND_PINNED, XCOPY_KIND_DEVICE, 1, offsets, (uint64_t[]){1, 3}).loads[16],
-        64 / 16);
+        rows_count(XCOPY_KIND_PINNED, XCOPY_KIND_DEVICE, 1, offsets, (uint64_t[]){1, 3}).loads[4],
+        64 / 4);
 }
 
 static void test_planned_batch_is_one_launch(void **state)
@@ -237,7 +237,7 @@ int boxes_test(void)
         cmocka_unit_test(test_long_batches),
         cmocka_unit_test(test_boxes_too_large_for_one_launch),
         cmocka_unit_test(test_misaligned_rows_move_in_words),
-        cmocka_unit_test(test_narrow_rows_cross_pcie_in_words),
+        cmocka_unit_test(test_narrow_rows_cross_pcie_a_line_for_each_warp),
         cmocka_unit_test(test_planned_batch_is_one_launch),
         cmocka_unit_test(test_the_pcie_cap_spares_device_copies),
         cmocka_unit_test(test_declines_what_kernels_cannot_reach),

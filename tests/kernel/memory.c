@@ -173,6 +173,12 @@ void xc_store(uint64_t at, uint32_t size, xc_word word)
     bytes_store((uint8_t *)at, size, word);
 }
 
+void xc_prefetch(uint64_t at)
+{
+    const mark *byte = marks_find(at, 1);
+    require(byte && byte->expected);
+}
+
 /* Requires the instruction to suit the array, and the access to lie within one row. */
 static uint8_t *surface_find(xc_surface row, uint32_t x, uint32_t size)
 {

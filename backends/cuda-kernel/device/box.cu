@@ -6,24 +6,24 @@ XC_DEVICE uint64_t unit_find(const xc_box *box, const xc_side *side, uint32_t un
     return xc_side_unit(side, xc_cell_find(box, XC_AXES_ALL, index), unit);
 }
 
-/* Moves one aligned word of the contiguous side, whose first unit is `index`. */
-XC_DEVICE void word_pack(const xc_box *box, uint32_t unit, uint32_t index)
+/* Each moves XC_PACKED_UNITS units, from `index` on, with one access to the contiguous side. */
+XC_DEVICE void units_pack(const xc_box *box, uint32_t unit, uint32_t index)
 {
+    const uint32_t size = XC_PACKED_UNITS * unit;
     xc_word word = {0};
     XC_UNROLLED
-    for (uint32_t i = 0; i < XC_WORD / unit; i++)
+    for (uint32_t i = 0; i < XC_PACKED_UNITS; i++)
         word = xc_word_push(word, xc_load(unit_find(box, &box->src, unit, index + i), unit), unit);
-    xc_store(box->dst.at + (uint64_t)index * unit, XC_WORD, word);
+    xc_store(box->dst.at + (uint64_t)index * unit, size, xc_word_shift(word, word, XC_WORD - size));
 }
 
-XC_DEVICE void word_unpack(const xc_box *box, uint32_t unit, uint32_t index)
+XC_DEVICE void units_unpack(const xc_box *box, uint32_t unit, uint32_t index)
 {
-    xc_word word = xc_load(box->src.at + (uint64_t)index * unit, XC_WORD);
+    const xc_word word = xc_load(box->src.at + (uint64_t)index * unit, XC_PACKED_UNITS * unit);
     XC_UNROLLED
-    for (uint32_t i = 0; i < XC_WORD / unit; i++) {
-        xc_store(unit_find(box, &box->dst, unit, index + i), unit, word);
-        word = xc_word_push(word, word, unit);
-    }
+    for (uint32_t i = 0; i < XC_PACKED_UNITS; i++)
+        xc_store(unit_find(box, &box->dst, unit, index + i), unit,
+                 xc_word_shift(word, word, i * unit));
 }
 
 /*
@@ -34,7 +34,7 @@ XC_DEVICE void rows_pack_by(const xc_box *box, uint32_t unit, xc_items items)
 {
     const bool packs = box->method == XC_METHOD_PACK;
     const uint32_t lead = (uint32_t)(packs ? box->dst.at : box->src.at) % XC_LINE / unit;
-    const uint32_t each = XC_WORD / unit;
+    const uint32_t each = XC_PACKED_UNITS;
     XC_ROLLED
     for (uint32_t item = items.first; item < items.end; item += items.step) {
         const uint32_t index = item * each - lead; /* wraps before the first unit */
@@ -45,18 +45,16 @@ XC_DEVICE void rows_pack_by(const xc_box *box, uint32_t unit, xc_items items)
                     xc_store(unit_find(box, &box->dst, unit, i), unit,
                              xc_load(unit_find(box, &box->src, unit, i), unit));
         } else if (packs) {
-            word_pack(box, unit, index);
+            units_pack(box, unit, index);
         } else {
-            word_unpack(box, unit, index);
+            units_unpack(box, unit, index);
         }
     }
 }
 
 XC_DEVICE void rows_pack(const xc_box *box, xc_items items)
 {
-    if (box->unit == 8)
-        rows_pack_by(box, 8, items);
-    else if (box->unit == 4)
+    if (box->unit == 4)
         rows_pack_by(box, 4, items);
     else if (box->unit == 2)
         rows_pack_by(box, 2, items);
@@ -70,10 +68,8 @@ XC_DEVICE void rows_realign(const xc_box *box, xc_items items)
     xc_rows_realign(box, XC_AXES_ALL, bounds, items);
 }
 
-/* Boxes are always shared out by warps, and the compiler gains from knowing it. */
 XC_DEVICE xc_items warp_share(xc_tasks tasks, xc_thread self, uint32_t part, const xc_box *box)
 {
-    tasks.team_shift = XC_WARP_SHIFT;
     return xc_items_share(tasks, self, part, box->items);
 }
 
@@ -158,21 +154,49 @@ XC_DEVICE xc_spot array_row(const xc_side *side, xc_surface surface, xc_cell cel
     return spot;
 }
 
+XC_DEVICE xc_cell array_cell(const xc_array_box *array, uint32_t item)
+{
+    const uint32_t line = item >> array->x_shift;
+    xc_cell cell = xc_cell_find(&array->box, XC_AXES_ALL, line >> array->y_shift);
+    cell.slot = cell.slot << array->x_shift | (item & ((1U << array->x_shift) - 1));
+    cell.row = cell.row << array->y_shift | (line & ((1U << array->y_shift) - 1));
+    return cell;
+}
+
+/*
+ * One box into, out of or between arrays, with everything a multiple of 16 bytes. A warp covers a
+ * brick, not a stretch of one row.
+ */
+XC_KERNEL(box_array, xc_array_args)
+{
+    const xc_array_box *array = &args->array;
+    const xc_box *box = &array->box;
+    XC_FOR_EACH_TASK (task, args->tasks, self) {
+        const xc_items items = warp_share(args->tasks, self, task, box);
+        XC_ROLLED
+        for (uint32_t item = items.first; item < items.end; item += items.step) {
+            const xc_cell cell = array_cell(array, item);
+            const uint32_t x = cell.slot * XC_WORD;
+            if (x >= box->width || cell.row >= array->height)
+                continue;
+            const xc_spot src = array_row(&box->src, array->src, cell);
+            const xc_spot dst = array_row(&box->dst, array->dst, cell);
+            xc_spot_store(dst, dst.at + x, XC_WORD, xc_spot_load(src, src.at + x, XC_WORD));
+        }
+    }
+}
+
 XC_DEVICE void array_fetch(xc_move *move, const xc_array_box *array, uint32_t item)
 {
     const xc_box *box = &array->box;
-    const uint32_t line = item >> array->x_shift;
-    xc_cell cell = xc_cell_find(box, XC_AXES_ALL, line >> array->y_shift);
-    cell.slot = cell.slot << array->x_shift | (item & ((1U << array->x_shift) - 1));
-    cell.row = cell.row << array->y_shift | (line & ((1U << array->y_shift) - 1));
-
+    const xc_cell cell = array_cell(array, item);
     const xc_bounds bounds = {array->src.shape ? 0 : box->src.at, box->src_end};
     if (cell.row < array->height)
         xc_row_fetch(move, box, cell.slot, array_row(&box->dst, array->dst, cell),
                      array_row(&box->src, array->src, cell), bounds);
 }
 
-/* Boxes into, out of and between arrays. A warp covers a brick, not a stretch of one row. */
+/* Any boxes with arrays, at any alignment. */
 XC_KERNEL(batch_array, xc_batch_args)
 {
     const xc_array_box *boxes = (const xc_array_box *)xc_table_find(args, args->boxes);

@@ -47,7 +47,7 @@ XC_DEVICE void dma_run(const xc_dma_args *args, xc_thread self, bool aligned)
         xc_box row = {{0}};
         row.width = args->length;
         row.unit = args->unit;
-        row.align = args->align;
+        row.manner = args->manner;
         xc_bounds bounds;
         xc_items items;
         if (!task_find(args, self, task, &row, &bounds, &items))

@@ -28,6 +28,9 @@ typedef struct xc_thread {
 xc_word xc_load(uint64_t at, uint32_t size);
 void xc_store(uint64_t at, uint32_t size, xc_word word);
 
+/* Starts to bring a byte that is about to be written into the L2 cache. */
+void xc_prefetch(uint64_t at);
+
 /* `size` is 1 or 16, and divides `x`. */
 xc_word xc_surface_load(xc_surface row, uint32_t x, uint32_t size);
 void xc_surface_store(xc_surface row, uint32_t x, uint32_t size, xc_word word);
@@ -59,22 +62,31 @@ XC_DEVICE uint32_t xc_multiply_high(uint32_t a, uint32_t b)
 #define xc_funnel __funnelshift_r
 #define xc_multiply_high __umulhi
 
-/* The read-only path is safe: no kernel uses a byte that it also writes. */
+/*
+ * Plain loads, which the L1 cache merges even from pinned memory. With read-only ones, the
+ * assembler puts stores between them, and a thread has only one in flight.
+ */
 XC_DEVICE xc_word xc_load(uint64_t at, uint32_t size)
 {
-    if (size == 16) {
-        const uint4 v = __ldg((const uint4 *)at);
-        return {v.x, v.y, v.z, v.w};
-    }
-    if (size == 8) {
-        const uint2 v = __ldg((const uint2 *)at);
-        return {v.x, v.y};
-    }
-    if (size == 4)
-        return {__ldg((const uint32_t *)at)};
-    if (size == 2)
-        return {__ldg((const uint16_t *)at)};
-    return {__ldg((const uint8_t *)at)};
+    xc_word v = {};
+    if (size == 16)
+        asm volatile("ld.global.v4.u32 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w)
+                     : "l"(at));
+    else if (size == 8)
+        asm volatile("ld.global.v2.u32 {%0, %1}, [%2];" : "=r"(v.x), "=r"(v.y) : "l"(at));
+    else if (size == 4)
+        asm volatile("ld.global.u32 %0, [%1];" : "=r"(v.x) : "l"(at));
+    else if (size == 2)
+        asm volatile("ld.global.u16 %0, [%1];" : "=r"(v.x) : "l"(at));
+    else
+        asm volatile("ld.global.u8 %0, [%1];" : "=r"(v.x) : "l"(at));
+    return v;
+}
+
+XC_DEVICE void xc_prefetch(uint64_t at)
+{
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(at));
 }
 
 XC_DEVICE void xc_store(uint64_t at, uint32_t size, xc_word v)

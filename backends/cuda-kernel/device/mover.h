@@ -42,6 +42,14 @@ XC_DEVICE xc_word xc_spot_load(xc_spot spot, uint64_t at, uint32_t size)
     return spot.row.shape ? xc_surface_load(spot.row, (uint32_t)at, size) : xc_load(at, size);
 }
 
+XC_DEVICE void xc_spot_store(xc_spot spot, uint64_t at, uint32_t size, xc_word word)
+{
+    if (spot.row.shape)
+        xc_surface_store(spot.row, (uint32_t)at, size, word);
+    else
+        xc_store(at, size, word);
+}
+
 /* Bytes `shift` to `shift + 15` of two words. */
 XC_DEVICE xc_word xc_word_shift(xc_word low, xc_word high, uint32_t shift)
 {
@@ -100,26 +108,32 @@ XC_DEVICE void xc_word_store_part(uint64_t at, xc_word word, uint32_t from, uint
             xc_store(at + i, 4, xc_word_from(word, i));
 }
 
+XC_DEVICE bool xc_move_is_empty(const xc_move *move)
+{
+    return move->from >= move->to;
+}
+
 /*
- * Aims at word `slot` of a row of `width` bytes, counted from the multiple of `align` at or before
- * its start. Returns the position of the word's first byte in the row, which may be negative.
+ * Aims at word `slot` of a row of `width` bytes. Returns the position of the word's first byte in
+ * the row, which may be negative.
  */
-XC_DEVICE int32_t xc_move_aim(xc_move *move, xc_spot row, uint32_t width, uint32_t align,
+XC_DEVICE int32_t xc_move_aim(xc_move *move, xc_spot row, uint32_t width, xc_manner manner,
                               uint32_t slot)
 {
-    const uint32_t lead = (uint32_t)row.at & (align - 1), start = slot * XC_WORD;
+    const uint32_t lead = (uint32_t)row.at & (manner.align - 1U), start = slot * XC_WORD;
     const uint32_t end = lead + width < start + XC_WORD ? lead + width : start + XC_WORD;
     const int32_t position = (int32_t)(start - lead);
     move->dst = row;
     move->dst.at += (uint64_t)(int64_t)position;
     move->from = start < lead ? -position : 0;
     move->to = (int32_t)(end - start);
-    return position;
-}
 
-XC_DEVICE bool xc_move_is_empty(const xc_move *move)
-{
-    return move->from >= move->to;
+    /* A partly written sector must be read too, and memory does that far faster now than later. */
+    const uint32_t sector = start - lead - ((uint32_t)move->dst.at & XC_WORD);
+    if (manner.prefetch && !xc_move_is_empty(move) &&
+        (sector >= width || sector + XC_SECTOR > width))
+        xc_prefetch(move->dst.at + (uint64_t)move->from);
+    return position;
 }
 
 /* Fetching a byte at a time, from `from` up to `to`: call this first, then push each. */
@@ -159,10 +173,7 @@ XC_DEVICE void xc_move_put(const xc_move *move)
     const uint32_t from = (uint32_t)move->from, to = (uint32_t)move->to;
 
     if (to - from == XC_WORD) {
-        if (dst.row.shape)
-            xc_surface_store(dst.row, (uint32_t)dst.at, XC_WORD, word);
-        else
-            xc_store(dst.at, XC_WORD, word);
+        xc_spot_store(dst, dst.at, XC_WORD, word);
     } else if (dst.row.shape) {
         XC_ROLLED
         for (uint32_t i = from; i < to; i++)

@@ -99,7 +99,7 @@ XC_DEVICE void xc_rows_copy_narrow(const xc_box *box, xc_axes axes, xc_items ite
 XC_DEVICE void xc_row_fetch(xc_move *move, const xc_box *box, uint32_t slot, xc_spot dst,
                             xc_spot src, xc_bounds bounds)
 {
-    src.at += (uint64_t)(int64_t)xc_move_aim(move, dst, box->width, box->align, slot);
+    src.at += (uint64_t)(int64_t)xc_move_aim(move, dst, box->width, box->manner, slot);
     if (!xc_move_is_empty(move))
         xc_move_fetch(move, src, bounds);
 }

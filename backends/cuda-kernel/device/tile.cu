@@ -65,7 +65,7 @@ XC_DEVICE int32_t gather_aim(xc_move *move, const xc_tile_args *args, const tile
 {
     *row = xc_divide(&item, args->slots);
     return xc_move_aim(move, xc_spot_linear(tile->at + *row * args->row_pitch),
-                       args->tile_width * args->pixel_size.value, args->align, item);
+                       args->tile_width * args->pixel_size.value, args->manner, item);
 }
 
 /* For a tile that lies within its image. */
@@ -160,7 +160,7 @@ XC_DEVICE void scatter_fetch(xc_move *move, const xc_tile_args *args, const tile
     const uint64_t src =
         tile->at + y.skipped * args->row_pitch + (uint64_t)x.skipped * size + row * args->row_pitch;
     const xc_spot dst = image_spot(&tile->image, array, (uint64_t)x.first * size, y.first + row);
-    const int64_t position = xc_move_aim(move, dst, x.length * size, args->align, item);
+    const int64_t position = xc_move_aim(move, dst, x.length * size, args->manner, item);
     if (!xc_move_is_empty(move))
         xc_move_fetch(move, xc_spot_linear(src + (uint64_t)position), bounds);
 }
