@@ -1,8 +1,28 @@
 /* CUDA arrays, created or wrapped, described as views. */
+#include <stdlib.h>
+
 #include "internal.h"
 
-/* A view's `state` is this if the array was created here, and NULL if it is wrapped. */
-static char owned;
+/* A view's `state`. A transient view has none. */
+typedef struct holding {
+    bool created;
+    const xc_block *witness;
+} holding;
+
+static xcopy_status hold(const xc_cuda *cuda, bool created, xcopy_array_view *view)
+{
+    holding *held = view->state = calloc(1, sizeof *held);
+    if (!held)
+        return xc_out_of_memory(cuda);
+    held->created = created;
+    return xc_witness_find(cuda, view->place.context, view->place.device, &held->witness);
+}
+
+static bool is_created(const xcopy_array_view *view)
+{
+    const holding *held = view->state;
+    return held && held->created;
+}
 
 static const CUarray_format formats[] = {
     [XCOPY_FORMAT_U8] = CU_AD_FORMAT_UNSIGNED_INT8,
@@ -101,7 +121,7 @@ static xcopy_status describe_tiles(const xc_cuda *cuda, xcopy_array_view *view)
                                 ? xc_cu.MipmappedArrayGetSparseProperties(&sparse, info->native)
                                 : xc_cu.ArrayGetSparseProperties(&sparse, info->native);
     /* One level of a sparse array can be copied to and from, but not mapped. */
-    if (result == CUDA_ERROR_INVALID_VALUE && !view->state)
+    if (result == CUDA_ERROR_INVALID_VALUE && !is_created(view))
         return XCOPY_OK;
     info->flags |= XCOPY_ARRAY_SPARSE;
     info->tile_width = sparse.tileExtent.width;
@@ -125,7 +145,7 @@ static xcopy_status describe_backing(const xc_cuda *cuda, xcopy_array_view *view
         is_mipmapped(view)
             ? xc_cu.MipmappedArrayGetMemoryRequirements(&needs, info->native, info->device)
             : xc_cu.ArrayGetMemoryRequirements(&needs, info->native, info->device);
-    if (result == CUDA_ERROR_INVALID_VALUE && !view->state)
+    if (result == CUDA_ERROR_INVALID_VALUE && !is_created(view))
         return XCOPY_OK;
     info->flags |= XCOPY_ARRAY_DEFERRED;
     info->backing_bytes = needs.size;
@@ -220,14 +240,15 @@ xcopy_status xc_array_create(void *state, const xcopy_array_params *params, xcop
     xcopy_status status = xc_scope_enter_device(cuda, params->device, &context, &scope);
     if (status)
         return status;
-    view->state = &owned;
     view->place = (xcopy_place){XCOPY_KIND_ARRAY, params->device, .context = context};
     view->info.flags = params->flags | (params->levels ? XCOPY_ARRAY_MIPMAPPED : 0);
-    status = create(cuda, params, &view->info.native);
+    status = hold(cuda, true, view);
+    if (!status)
+        status = create(cuda, params, &view->info.native);
     if (!status)
         status = describe(cuda, view);
     xc_scope_leave(&scope);
-    if (status && view->info.native)
+    if (status)
         xc_array_destroy(state, view);
     return status;
 }
@@ -251,6 +272,8 @@ xcopy_status xc_array_wrap(void *state, const xcopy_array_wrap_params *params,
     view->info.native = params->native;
     view->info.flags = params->flags;
     status = XC_CU(cuda->fail, CtxGetDevice, &view->place.device);
+    if (!status && !(params->flags & XCOPY_ARRAY_TRANSIENT))
+        status = hold(cuda, false, view);
     if (!status)
         status = describe(cuda, view);
     xc_scope_leave(&scope);
@@ -259,18 +282,26 @@ xcopy_status xc_array_wrap(void *state, const xcopy_array_wrap_params *params,
     return status;
 }
 
-void xc_array_destroy(void *state, const xcopy_array_view *view)
+static void destroy_native(const xcopy_array_view *view)
 {
-    (void)state;
-    xc_scope scope;
-    if (view->info.flags & XCOPY_ARRAY_TRANSIENT || !xc_scope_reenter(view->place.context, &scope))
-        return;
     for (uint32_t level = 0; level < view->info.levels; level++)
         if (view->level[level].surface)
             xc_cu.SurfObjectDestroy(view->level[level].surface);
-    if (view->state && is_mipmapped(view))
+    if (is_created(view) && is_mipmapped(view))
         xc_cu.MipmappedArrayDestroy(view->info.native);
-    else if (view->state)
+    else if (is_created(view))
         xc_cu.ArrayDestroy(view->info.native);
-    xc_scope_leave(&scope);
+}
+
+void xc_array_destroy(void *state, const xcopy_array_view *view)
+{
+    (void)state;
+    holding *held = view->state;
+    xc_scope scope;
+    if (held && view->info.native && !xc_witness_gone(held->witness) &&
+        xc_scope_reenter(view->place.context, &scope)) {
+        destroy_native(view);
+        xc_scope_leave(&scope);
+    }
+    free(held);
 }

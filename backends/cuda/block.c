@@ -41,6 +41,8 @@ xcopy_status xc_block_create(const xc_cuda *cuda, CUcontext context, int device,
 bool xc_block_alive(const xc_block *block)
 {
     unsigned long long id;
+    if (xc_forked)
+        return false;
     return read_id(block->pinned, &id) ? !xc_process_lost_driver() : id == block->id;
 }
 

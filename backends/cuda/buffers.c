@@ -31,7 +31,9 @@ static void memory_destroy(xc_memory *memory)
 {
     xc_scope scope;
     /* VMM memory outlives the context that it was made in. */
-    if (xc_scope_reenter(memory->origin == XC_ORIGIN_VMM ? NULL : memory->context, &scope)) {
+    if (memory->origin == XC_ORIGIN_VMM
+            ? xc_scope_reenter(NULL, &scope)
+            : !xc_witness_gone(memory->witness) && xc_scope_reenter(memory->context, &scope)) {
         free_in_driver(memory);
         xc_scope_leave(&scope);
     }
@@ -50,7 +52,9 @@ static xcopy_status obtain_near(const xc_cuda *cuda, xc_obtain_fn *obtain, const
     if (status)
         return status;
     const bool preferred = xc_numa_prefer(memory->device);
-    status = obtain(cuda, memory, arg);
+    status = xc_witness_find(cuda, memory->context, memory->device, &memory->witness);
+    if (!status)
+        status = obtain(cuda, memory, arg);
     xc_numa_restore(preferred);
     xc_scope_leave(&scope);
     return status;

@@ -35,7 +35,7 @@ typedef struct xc_queue {
     int device;
     bool owned;
     bool pooled; /* the core keeps it for `context`, and may do so past that context's end */
-    const struct xc_block *witness; /* if the application may destroy `context`: memory in it */
+    const struct xc_block *witness;
     _Atomic(struct xc_word *) word;
     atomic_bool word_captured;
 } xc_queue;
@@ -63,6 +63,7 @@ xcopy_status xc_device_check(const xc_cuda *cuda, int device);
 xcopy_status xc_context_primary(const xc_cuda *cuda, int device, CUcontext *context);
 /* The same if it is running already; else NULL. */
 CUcontext xc_context_running(int device);
+bool xc_context_is_primary(CUcontext context, int device);
 /* The current context if it is on `device`, else that GPU's primary one. */
 xcopy_status xc_context_for(const xc_cuda *cuda, int device, CUcontext *context);
 xcopy_status xc_context_device(const xc_cuda *cuda, CUcontext context, int *device);
@@ -133,6 +134,7 @@ typedef enum xc_origin {
 typedef struct xc_memory {
     xc_origin origin;
     CUcontext context;
+    const xc_block *witness;
     int device;
     void *base;
     uint64_t bytes;
@@ -186,6 +188,9 @@ void xc_queue_destroy(void *state, void *queue);
 xcopy_status xc_queue_enter(void *state, xcopy_visit *visit, const xcopy_place *near, bool insist);
 xcopy_status xc_queue_leave(void *state, xcopy_visit *visit);
 xcopy_status xc_queue_wait(void *state, xcopy_visit *visit);
+
+/* events.c */
+
 xcopy_status xc_event_record(void *state, xcopy_visit *visit, void **event);
 xcopy_status xc_event_follow(void *state, xcopy_visit *visit, void *event);
 xcopy_status xc_event_wait(void *state, void *event, bool block);
@@ -194,8 +199,19 @@ void xc_event_destroy(void *state, void *event);
 /* status.c */
 
 xcopy_status xc_status_word(void *state, xcopy_visit *visit, uint64_t **word);
-/* Finds a block that lasts exactly as long as the queue's context. */
-xcopy_status xc_status_witness(const xc_cuda *cuda, xc_queue *queue);
+/*
+ * The application may destroy a context of its own while xcopy still has a pooled stream, or a
+ * deferred release, in it. A witness is a block that lasts exactly as long as the context. A
+ * primary context is held, so its witness is NULL.
+ */
+xcopy_status xc_witness_find(const xc_cuda *cuda, CUcontext context, int device,
+                             const xc_block **witness);
+
+static inline bool xc_witness_gone(const xc_block *witness)
+{
+    return witness && !xc_block_alive(witness);
+}
+
 /* Gives the queue's word up, once nothing can write it. The queue's context is current. */
 void xc_status_release(xc_queue *queue);
 

@@ -150,6 +150,12 @@ CUcontext xc_context_running(int device)
     return retain(device, true, &context) ? NULL : context;
 }
 
+bool xc_context_is_primary(CUcontext context, int device)
+{
+    return device < XC_MAX_GPUS &&
+           (context == primaries[device] || context == xc_context_running(device));
+}
+
 xcopy_status xc_context_for(const xc_cuda *cuda, int device, CUcontext *context)
 {
     int current = XCOPY_HOST;

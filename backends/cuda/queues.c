@@ -1,4 +1,4 @@
-/* Streams, the visits that calls pay them, and events. */
+/* Streams, and the visits that calls pay them. */
 #include <stdlib.h>
 
 #include "internal.h"
@@ -12,18 +12,13 @@ static xcopy_status create_stream(const xc_cuda *cuda, xc_queue *queue)
     if (status)
         return status;
     status = XC_CU(cuda->fail, CtxGetDevice, &queue->device);
-    if (!status && queue->context != xc_context_running(queue->device))
-        status = xc_status_witness(cuda, queue);
+    if (!status)
+        status = xc_witness_find(cuda, queue->context, queue->device, &queue->witness);
     if (!status)
         status = XC_CU(cuda->fail, StreamCreate, &queue->stream, CU_STREAM_NON_BLOCKING);
     xc_scope_leave(&scope);
     queue->owned = true;
     return status;
-}
-
-static bool has_outlived_context(const xc_queue *queue)
-{
-    return queue->witness && !xc_block_alive(queue->witness);
 }
 
 /* The core picked a pooled queue by its context's address, which a new context now has. */
@@ -77,7 +72,7 @@ void xc_queue_destroy(void *state, void *queue)
     (void)state;
     xc_queue *old = queue;
     xc_scope scope;
-    if (old->context && (old->owned || old->word) && !has_outlived_context(old) &&
+    if (old->context && (old->owned || old->word) && !xc_witness_gone(old->witness) &&
         xc_scope_reenter(old->context, &scope)) {
         xc_status_release(old);
         if (old->owned)
@@ -132,7 +127,7 @@ xcopy_status xc_queue_enter(void *state, xcopy_visit *visit, const xcopy_place *
     xcopy_lane *lane = &visit->lane;
     if (xc_forked)
         return xc_process_refuse_child(cuda);
-    xcopy_status status = has_outlived_context(queue) ? revive(cuda, queue) : XCOPY_OK;
+    xcopy_status status = xc_witness_gone(queue->witness) ? revive(cuda, queue) : XCOPY_OK;
     if (status)
         return status;
 
@@ -178,48 +173,4 @@ xcopy_status xc_queue_wait(void *state, xcopy_visit *visit)
     status = XC_CU(cuda->fail, StreamSynchronize, visit->lane.stream);
     xc_scope_leave(&scope);
     return status;
-}
-
-xcopy_status xc_event_record(void *state, xcopy_visit *visit, void **event)
-{
-    const xc_cuda *cuda = state;
-    CUevent made;
-    xcopy_status status = XC_CU(cuda->fail, EventCreate, &made, CU_EVENT_DISABLE_TIMING);
-    if (status)
-        return status;
-    status = XC_CU(cuda->fail, EventRecord, made, visit->lane.stream);
-    if (status)
-        xc_cu.EventDestroy(made);
-    else
-        *event = made;
-    return status;
-}
-
-xcopy_status xc_event_follow(void *state, xcopy_visit *visit, void *event)
-{
-    const xc_cuda *cuda = state;
-    return XC_CU(cuda->fail, StreamWaitEvent, visit->lane.stream, event, 0);
-}
-
-xcopy_status xc_event_wait(void *state, void *event, bool block)
-{
-    const xc_cuda *cuda = state;
-    if (xc_process_lost_driver())
-        return xc_forked ? xc_process_refuse_child(cuda) : XCOPY_OK;
-    xc_scope scope;
-    const xcopy_status status = xc_scope_enter(cuda, NULL, &scope);
-    if (status)
-        return status;
-    const CUresult result = block ? xc_cu.EventSynchronize(event) : xc_cu.EventQuery(event);
-    xc_scope_leave(&scope);
-    if (result == CUDA_ERROR_NOT_READY)
-        return XCOPY_NOT_READY;
-    return xc_driver_check(cuda->fail, result, block ? "cuEventSynchronize" : "cuEventQuery");
-}
-
-void xc_event_destroy(void *state, void *event)
-{
-    (void)state;
-    if (!xc_process_lost_driver())
-        xc_cu.EventDestroy(event);
 }

@@ -238,7 +238,7 @@ static xcopy_status arena_add(const xc_cuda *cuda, xc_share *share, const need *
         free(arena);
         return status;
     }
-    arena->lasting = lane->context == xc_context_running(lane->device);
+    arena->lasting = xc_context_is_primary(lane->context, lane->device);
     arena->next = share->arenas;
     share->arenas = arena;
     share->bytes += cost;

@@ -58,14 +58,18 @@ static xcopy_status find_page(const xc_cuda *cuda, CUcontext context, int device
     return XCOPY_OK;
 }
 
-xcopy_status xc_status_witness(const xc_cuda *cuda, xc_queue *queue)
+xcopy_status xc_witness_find(const xc_cuda *cuda, CUcontext context, int device,
+                             const xc_block **witness)
 {
+    *witness = NULL;
+    if (xc_context_is_primary(context, device))
+        return XCOPY_OK;
     page *p;
     pthread_mutex_lock(&lock);
-    const xcopy_status status = find_page(cuda, queue->context, queue->device, &p);
+    const xcopy_status status = find_page(cuda, context, device, &p);
     pthread_mutex_unlock(&lock);
     if (!status)
-        queue->witness = &p->block;
+        *witness = &p->block;
     return status;
 }
 
