@@ -33,6 +33,8 @@ typedef struct xc_queue {
     CUstream stream;
     CUcontext context; /* NULL for a default stream */
     int device;
+    uint64_t id; /* never used twice; 0 for the per-thread stream, which is many streams */
+    _Atomic uint64_t turns; /* pieces of scratch retired */
     bool owned;
     bool pooled; /* the core keeps it for `context`, and may do so past that context's end */
     const struct xc_block *witness;

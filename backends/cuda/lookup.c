@@ -11,6 +11,7 @@ static const xcopy_place pageable = {.kind = XCOPY_KIND_HOST, .device = XCOPY_HO
 typedef struct piece {
     xcopy_extent extent; /* of one allocation, registration or mapping; empty if pageable */
     CUdeviceptr range;   /* where the allocation starts, or the reservation that it is mapped in */
+    bool hole;           /* reserved for the GPU, but not mapped */
 } piece;
 
 /* A reservation is backed only where it is mapped, and one mapping at a time is described. */
@@ -26,6 +27,17 @@ static CUresult clip_to_mapping(uintptr_t at, xcopy_extent *extent)
         extent->end = xc_min(extent->end, base + bytes);
     }
     return result;
+}
+
+/* Some systems map registered memory at another address. Only a current context tells. */
+static bool has_one_address(uintptr_t at, CUdeviceptr on_device, CUcontext context)
+{
+    CUpointer_attribute name = CU_POINTER_ATTRIBUTE_DEVICE_POINTER;
+    if (!on_device && context && xc_cu.CtxPushCurrent(context) == CUDA_SUCCESS) {
+        xc_cu.PointerGetAttributes(1, &name, (void *[]){&on_device}, at);
+        xc_cu.CtxPopCurrent(&context);
+    }
+    return on_device == at || (!on_device && !context);
 }
 
 static CUresult describe(uintptr_t at, piece *found)
@@ -45,9 +57,10 @@ static CUresult describe(uintptr_t at, piece *found)
     const CUresult result =
         xc_cu.PointerGetAttributes(sizeof names / sizeof *names, names, values, at);
 
-    *found = (piece){.extent.place = pageable, .range = start};
+    *found = (piece){.extent.place = pageable, .range = start, .hole = !type && bytes};
     const bool pinned = type == CU_MEMORYTYPE_HOST && !managed;
-    if (result || !type || at - start >= bytes || (pinned && on_device && on_device != at))
+    if (result || !type || at - start >= bytes ||
+        (pinned && !has_one_address(at, on_device, context)))
         return result;
     found->extent = (xcopy_extent){
         .place = {.kind = pinned ? XCOPY_KIND_PINNED : XCOPY_KIND_DEVICE,
@@ -71,6 +84,15 @@ static bool continues(const piece *first, const piece *next)
     return a->device == b->device && (first->range == next->range || (!a->context && !b->context));
 }
 
+static xcopy_status refuse_range(const xc_cuda *cuda, uintptr_t start, uintptr_t end,
+                                 uintptr_t limit)
+{
+    return cuda->fail(XCOPY_ERR_RANGE,
+                      "needs %" PRIuPTR " bytes from %#" PRIxPTR
+                      ", but the device memory there ends after %" PRIuPTR,
+                      end - start, start, limit - start);
+}
+
 /* Follows a range that goes on past its first piece. */
 static xcopy_status extend(const xc_cuda *cuda, const piece *first, uintptr_t start, uintptr_t end,
                            xcopy_extent *extent)
@@ -85,10 +107,7 @@ static xcopy_status extend(const xc_cuda *cuda, const piece *first, uintptr_t st
         if (continues(first, &next))
             continue;
         if (extent->place.kind == XCOPY_KIND_DEVICE)
-            return cuda->fail(XCOPY_ERR_RANGE,
-                              "needs %" PRIuPTR " bytes from %#" PRIxPTR
-                              ", but the device memory there ends after %" PRIuPTR,
-                              end - start, start, extent->end - start);
+            return refuse_range(cuda, start, end, extent->end);
         *extent = (xcopy_extent){pageable, start, end};
         extent->place.flags = XCOPY_PLACE_SEAM;
         break;
@@ -124,8 +143,10 @@ xcopy_status xc_lookup(void *state, const void *ptr, uint64_t bytes, xcopy_exten
         return end <= extent->end ? XCOPY_OK : extend(state, &first, start, end, extent);
     }
 
-    *extent = (xcopy_extent){pageable, start, end};
     const xc_cuda *cuda = state;
+    if (!result && first.hole)
+        return refuse_range(cuda, start, end, start);
+    *extent = (xcopy_extent){pageable, start, end};
     switch (result) {
     case CUDA_ERROR_NOT_INITIALIZED:
         return xc_forked || xc_maybe_forked ? lookup_in_child(cuda, start, end) : XCOPY_OK;

@@ -26,7 +26,7 @@ static xcopy_status revive(const xc_cuda *cuda, xc_queue *queue)
 {
     if (!queue->pooled)
         return cuda->fail(XCOPY_ERR_INVALID, "the queue's CUDA context has been destroyed");
-    xc_queue fresh = {.context = queue->context, .pooled = true};
+    xc_queue fresh = {.context = queue->context, .id = queue->id, .pooled = true};
     const xcopy_status status = create_stream(cuda, &fresh);
     if (!status)
         *queue = fresh;
@@ -62,6 +62,8 @@ xcopy_status xc_queue_create(void *state, const xcopy_queue_params *params, void
         free(made);
         return status;
     }
+    static _Atomic uint64_t ids;
+    made->id = made->stream == CU_STREAM_PER_THREAD ? 0 : ++ids;
     *queue = made;
     *stream = wrap ? params->stream : made->stream;
     return XCOPY_OK;
