@@ -34,6 +34,25 @@ static const char *check_place(const xcopy_place *place, const xcopy_lane *lane)
     return NULL;
 }
 
+static bool is_blocked(const xcopy_list_view *list)
+{
+    return !xc_list_readable(list) && list->place.reach == XCOPY_REACH_NONE;
+}
+
+static const char *check_lists(const xcopy_request *request, const xcopy_lane *lane)
+{
+    const xcopy_dma_work *dma = &request->dma;
+    const xcopy_tile_work *tiles = &request->gather_scatter;
+    if (lane->capturing && xc_lists_ordered(request))
+        return "copy engines cannot read a device list when a graph is replayed: use a host list";
+    const bool blocked = request->op == XCOPY_OP_DMA
+                             ? is_blocked(&dma->src.index) || is_blocked(&dma->dst.index) ||
+                                   is_blocked(&dma->live_count)
+                             : is_blocked(&tiles->origins) || is_blocked(&tiles->image_index) ||
+                                   is_blocked(&tiles->live_count);
+    return blocked ? "the queue's GPU has no peer access to a list" : NULL;
+}
+
 static const char *supports_copy(void *state, const xcopy_request *request, const xcopy_lane *lane)
 {
     (void)state;
@@ -42,8 +61,8 @@ static const char *supports_copy(void *state, const xcopy_request *request, cons
     const char *reason = check_place(&request->src, lane);
     if (!reason)
         reason = check_place(&request->dst, lane);
-    if (!reason && lane->capturing && xc_lists_ordered(request))
-        reason = "copy engines cannot read a device list when a graph is replayed: use a host list";
+    if (!reason && request->op != XCOPY_OP_MEMCPY3D)
+        reason = check_lists(request, lane);
     return reason;
 }
 
@@ -96,15 +115,34 @@ static xcopy_status run(void *state, const xcopy_request *request, xcopy_lane *l
     return status ? status : waited;
 }
 
+static bool is_plain(const xcopy_place *place)
+{
+    return (place->kind == XCOPY_KIND_DEVICE || place->kind == XCOPY_KIND_PINNED) &&
+           !(place->flags & XCOPY_PLACE_SEAM);
+}
+
+/* One flat copy is the commonest small request, and is the driver's call as it stands. */
+static xcopy_status run_boxes(void *state, const xcopy_request *request, xcopy_lane *lane)
+{
+    const xcopy_host *host = state;
+    const xcopy_box *box = request->memcpy3d.boxes;
+    if (request->memcpy3d.count != 1 || box->height != 1 || box->depth != 1 ||
+        !is_plain(&request->src) || !is_plain(&request->dst))
+        return run(state, request, lane);
+    return XC_CU(host->fail, MemcpyAsync, (CUdeviceptr)box->dst.ptr, (CUdeviceptr)box->src.ptr,
+                 box->width, lane->stream);
+}
+
 const xcopy_backend *xcopy_backend_entry(void)
 {
+    static const xcopy_op_table boxes = {sizeof boxes, supports_copy, run_boxes};
     static const xcopy_op_table copy = {sizeof copy, supports_copy, run};
     static const xcopy_op_table map = {sizeof map, supports_map, run};
     static const xcopy_backend backend = {
         XCOPY_BACKEND_HEAD("cuda-ce"),
         .start = start,
         .probe = probe,
-        .memcpy3d = &copy,
+        .memcpy3d = &boxes,
         .array_map = &map,
         .dma = &copy,
         .gather_scatter = &copy,

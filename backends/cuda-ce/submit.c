@@ -40,13 +40,13 @@ static bool crosses_contexts(const xc_copier *copier)
     return copier->src.context != own || copier->dst.context != own;
 }
 
-/* Within a GPU the driver runs a batch no faster than a loop. */
+/* A batch beats a loop wherever it is allowed. Managed memory would need hints of its place. */
 static bool batch_wins(const xc_copier *copier)
 {
     const xcopy_lane *lane = copier->job->lane;
     return xc_driver_has_batch() && !lane->capturing && lane->stream != CU_STREAM_LEGACY &&
            !copier->src.seams && !copier->dst.seams && !crosses_contexts(copier) &&
-           (copier->src.type == CU_MEMORYTYPE_HOST) != (copier->dst.type == CU_MEMORYTYPE_HOST) &&
+           (copier->src.type != CU_MEMORYTYPE_HOST || copier->dst.type != CU_MEMORYTYPE_HOST) &&
            copier->src.type != CU_MEMORYTYPE_UNIFIED && copier->dst.type != CU_MEMORYTYPE_UNIFIED;
 }
 
