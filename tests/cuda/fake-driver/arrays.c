@@ -53,7 +53,7 @@ static size_t element_size(const CUDA_ARRAY3D_DESCRIPTOR *shape)
     const size_t channel = shape->Format == CU_AD_FORMAT_HALF ? 2
                            : shape->Format == CU_AD_FORMAT_FLOAT
                                ? 4
-                               : (size_t)1 << ((shape->Format & 7) - 1);
+                               : (size_t)1 << (shape->Format - 1) % 7;
     return channel * shape->NumChannels;
 }
 

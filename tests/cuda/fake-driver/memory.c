@@ -200,7 +200,7 @@ static CUresult read_attribute(const fake_range *range, CUpointer_attribute name
         ANSWER(IS_MANAGED, unsigned, range->managed);
         ANSWER(IS_LEGACY_CUDA_IPC_CAPABLE, unsigned,
                range->type == CU_MEMORYTYPE_DEVICE && range->context && !range->managed);
-        ANSWER(DEVICE_POINTER, CUdeviceptr, range->type ? at : 0);
+        ANSWER(DEVICE_POINTER, CUdeviceptr, range->type && fake_current() ? at : 0);
         ANSWER(BUFFER_ID, unsigned long long, range->id);
         ANSWER(RANGE_START_ADDR, CUdeviceptr, whole->start);
         ANSWER(RANGE_SIZE, size_t, whole->bytes);
@@ -216,8 +216,8 @@ static CUresult attributes(unsigned count, CUpointer_attribute *names, void **va
                            CUdeviceptr at)
 {
     ENTER(names[0] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE ? FALLIBLE : 0);
-    static const fake_range unknown;
     const fake_range *range = fake_range_at(at);
+    const fake_range unknown = {.reservation = (fake_range *)range};
     for (unsigned i = 0; i < count; i++)
         TRY(read_attribute(range && range->data ? range : &unknown, names[i], values[i], at));
     return CUDA_SUCCESS;
