@@ -28,10 +28,11 @@ typedef struct reader {
 
 void xc_message_at(xc_position at)
 {
+    char line[16] = "";
     if (at.line)
-        xc_message_prefix("%s:%u: ", xc_path_shorten(at.file).text, at.line);
-    else
-        xc_message_prefix("%s: ", xc_path_shorten(at.file).text);
+        snprintf(line, sizeof line, ":%u", at.line);
+    xcopy_error_set(XCOPY_ERR_CONFIG, "%s%s: %s", xc_path_shorten(at.file).text, line,
+                    xcopy_error_message());
 }
 
 static char *skip_blanks(char *text)

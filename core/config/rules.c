@@ -8,6 +8,7 @@
 #define ALL_KINDS ((1u << XC_KIND_COUNT) - 1)
 #define ALL_OPS ((1u << XC_OP_COUNT) - 1)
 #define MAX_DEVICE 62
+#define MAX_TAG_TEXT 1000
 
 #define RULE_KEYS                                                                                  \
     "backends, op, src, dst, device, tag, min_run, max_run, min_src_run, max_src_run, "            \
@@ -32,13 +33,6 @@ static void add_condition(builder *b, const char *name, const char *relation, co
               relation, value);
 }
 
-static xcopy_status require_items(const xc_key *key)
-{
-    const char *list = key->value;
-    xc_word first;
-    return xc_word_next(&list, &first) ? XCOPY_OK : xc_refuse(key->at, "%s is empty", key->name);
-}
-
 /* A list of choices, as a bit for each. Without the key, `mask` stays. */
 static xcopy_status read_set(const builder *b, const char *name, const char *choices,
                              uint32_t *mask)
@@ -46,7 +40,6 @@ static xcopy_status read_set(const builder *b, const char *name, const char *cho
     const xc_key *key = xc_section_key(b->section, name);
     if (!key)
         return XCOPY_OK;
-    XC_TRY(require_items(key));
     *mask = 0;
     xc_word word;
     for (const char *list = key->value; xc_word_next(&list, &word);) {
@@ -77,7 +70,6 @@ static xcopy_status read_devices(builder *b)
     const xc_key *key = xc_section_key(b->section, "device");
     if (!key)
         return XCOPY_OK;
-    XC_TRY(require_items(key));
     char names[512] = "";
     xc_word word;
     for (const char *list = key->value; xc_word_next(&list, &word);) {
@@ -103,8 +95,7 @@ static xcopy_status read_tags(builder *b)
     const xc_key *key = xc_section_key(b->section, "tag");
     if (!key)
         return XCOPY_OK;
-    XC_TRY(require_items(key));
-    char tags[1024] = "";
+    char tags[MAX_TAG_TEXT + 2] = "";
     xc_word word;
     for (const char *list = key->value; xc_word_next(&list, &word);) {
         char tag[XC_MAX_NAME + 2] = "";
@@ -118,7 +109,7 @@ static xcopy_status read_tags(builder *b)
                              key->value);
         xc_append_item(tags, tag);
     }
-    if (strlen(tags) == sizeof tags - 1)
+    if (strlen(tags) > MAX_TAG_TEXT)
         return xc_refuse(key->at, "these tags are too many for one rule");
     add_condition(b, "tag", "=", tags);
     b->rule->tags = xc_intern(b->draft->ctx->registry, tags);
@@ -177,7 +168,6 @@ static xcopy_status read_conditions(builder *b)
 
 static xcopy_status read_candidates(const builder *b, const xc_key *key)
 {
-    XC_TRY(require_items(key));
     xc_rule *rule = b->rule;
     char names[XCOPY_MAX_BACKENDS * (XC_MAX_NAME + 2)] = "";
     xc_word word;
@@ -221,6 +211,11 @@ static xcopy_status check_section(const xc_section *section)
     if (!is_rule && section->type >= XC_OP_COUNT)
         return XCOPY_OK;
     XC_TRY(xc_section_check_keys(section, is_rule ? RULE_KEYS : "backends, force"));
+    for (const xc_key *key = section->keys; key; key = key->next) {
+        const char *list = key->value;
+        if (!xc_word_next(&list, &(xc_word){0}))
+            return xc_refuse(key->at, "%s is empty", key->name);
+    }
     if (!xc_section_key(section, "backends") && !xc_section_key(section, "force"))
         return xc_refuse(section->at, "this section has no 'backends'");
     return XCOPY_OK;

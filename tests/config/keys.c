@@ -56,8 +56,9 @@ static void missing_and_empty_keys_are_refused(void **state)
 static void doubtful_numbers_are_refused(void **state)
 {
     static const char *const sizes[] = {
-        "",      "-1",    "4 4",  "1,024", "1.000", "1.", ".5K",       "0.3K",
-        "4 X",   "4 KiX", "0x10", "1e3",   "auto",  "4;", "16777216T", "18446744073709551616",
+        "-1",    "4 4",  "1,024", "1.000",     "1.",
+        ".5K",   "0.3K", "4 X",   "4 KiX",     "0x10",
+        "1e3",   "auto", "4;",    "16777216T", "18446744073709551616",
         "4 B B",
     };
     (void)state;

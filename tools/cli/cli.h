@@ -60,7 +60,6 @@ typedef struct cli_option {
     void *value;             /* left as it is if the option is not given */
     const char *placeholder; /* stands for the value in --help */
     const char *help;
-    bool required;
 } cli_option;
 
 /*

@@ -44,8 +44,7 @@ static void print_help(const parser *p)
             putchar('\n');
             column = 0;
         }
-        printf("%*s%s%s\n", HELP_COLUMN - column, "", option->help,
-               option->required ? " (required)" : "");
+        printf("%*s%s\n", HELP_COLUMN - column, "", option->help);
     }
 }
 
@@ -156,8 +155,4 @@ void cli_parse(cli_call *call, const cli_option *options)
 
     if (call->command->operand && !call->operand)
         cli_usage(call, "%s is missing", call->command->operand);
-    for (size_t i = 0; i < p.count; i++) {
-        if (p.options[i].required && !p.given[i])
-            cli_usage(call, "--%s is missing", p.options[i].name);
-    }
 }
