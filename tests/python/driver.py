@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import weakref
 
 import numpy as np
 
@@ -10,9 +11,9 @@ ADDRESS = ctypes.c_uint64
 
 @functools.cache
 def _entry(name, version):
-    function = ctypes.c_void_p()
-    find = ctypes.CDLL("libcuda.so.1").cuGetProcAddress_v2
-    assert find(name.encode(), ctypes.byref(function), version, ADDRESS(0), None) == 0
+    function, legacy_stream = ctypes.c_void_p(), ctypes.c_uint64(1)
+    find = ctypes.CDLL("libcuda.so.1").cuGetProcAddress
+    assert find(name.encode(), ctypes.byref(function), version, legacy_stream) == 0
     return ctypes.CFUNCTYPE(ctypes.c_int)(function.value)
 
 
@@ -45,15 +46,13 @@ class Allocation:
         enter_context()
         self.address = ADDRESS()
         call("cuMemAlloc", 3020, ctypes.byref(self.address), ADDRESS(like.nbytes + 1))
+        weakref.finalize(self, call, "cuMemFree", 3020, self.address)
         self.__array_interface__ = {
             "version": 3,
             "data": (self.address.value, False),
             "shape": like.shape,
             "typestr": like.dtype.str,
         }
-
-    def __del__(self):
-        call("cuMemFree", 3020, self.address)
 
 
 class Exported:

@@ -16,7 +16,7 @@ def gpu():
     need_gpu()
 
 
-def test_arrays_are_kept_until_a_wait():
+def test_a_dropped_source_is_copied_and_then_freed():
     values = noise(1000, "int32")
     dst, src = driver.put(np.zeros_like(values)), xcopy.empty_pinned(1000, "int32")
     src[:] = values

@@ -78,8 +78,8 @@ static bool sweep(void)
         ok = PyList_SetSlice(queue->pending, 0, count_finished(queue), NULL) == 0;
     }
     for (Py_ssize_t i = busy ? PyList_GET_SIZE(busy) : 0; ok && i-- > 0;) {
-        const xc_queue *queue = (xc_queue *)PyList_GET_ITEM(busy, i);
-        if (i < PyTuple_GET_SIZE(queues) && PyList_GET_SIZE(queue->pending) == 0)
+        if (i < PyList_GET_SIZE(busy) &&
+            PyList_GET_SIZE(((xc_queue *)PyList_GET_ITEM(busy, i))->pending) == 0)
             ok = PyList_SetSlice(busy, i, i + 1, NULL) == 0;
     }
     Py_XDECREF(queues);

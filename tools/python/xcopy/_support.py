@@ -178,7 +178,7 @@ def pack_integers(values: Any, name: str) -> object:
         # The largest unsigned value would otherwise become -1, which skips its entry.
         wide = values.dtype.kind == "u" and values.itemsize == 8
         return (values.clip(0, 2**63 - 1) if wide else values).astype("int64", order="C")
-    return values.astype("int32")
+    return values.astype("int32") if hasattr(values, "astype") else values
 
 
 def _first(images: Any) -> Any:

@@ -1,9 +1,12 @@
+import contextlib
+import gc
 import inspect
 import os
 import subprocess
 import sys
 from pathlib import Path
 
+import driver
 import numpy as np
 import pytest
 
@@ -74,3 +77,26 @@ def test_the_fixed_signatures():
     assert positional(xcopy.copy_blocks) == ["dst", "dst_index", "src", "src_index"]
     assert positional(xcopy.gather) == ["image", "origins", "size", "pad", "value", "out"]
     assert positional(xcopy.scatter) == ["image", "origins", "tiles"]
+
+
+def test_calls_leak_neither_references_nor_memory():
+    image, tiles, index = np.ones((8, 8, 3), "u1"), np.ones((2, 2, 2, 3), "u1"), np.arange(2)
+
+    def work():
+        xcopy.copy([tiles], [xcopy.gather(image, [(0, 0), (4, 4)], (2, 2), value=7)])
+        xcopy.plan_scatter(image, index[[[0, 1], [1, 0]]] * 4, tiles).run(src=tiles.copy())
+        xcopy.copy_blocks([image] * 20, index[::-1], [np.ones_like(image)] * 20, range(2))
+        for bad in image[::2], memoryview(image)[::2], driver.Exported(image[::2]):
+            with contextlib.suppress(ValueError):
+                xcopy.copy(image, bad)
+
+    def usage():
+        for _ in range(500):
+            work()
+        gc.collect()
+        sys._clear_type_cache()
+        return sys.getallocatedblocks(), [sys.getrefcount(a) for a in (image, tiles, index)]
+
+    (blocks_before, counts_before), (blocks, counts) = usage(), usage()
+    assert counts == counts_before
+    assert blocks - blocks_before < 250
