@@ -28,7 +28,7 @@ typedef struct xcopy_datapath_params {
     const xcopy_buffer_array *arrays; /* in device or pinned memory */
     const xcopy_image *images;        /* likewise, or in CUDA arrays; their formats may differ */
     uint32_t array_count, image_count;
-    uint32_t timeout_ms; /* the bound on each wait in a kernel; default 2000 */
+    uint32_t timeout_ms; /* how long kernels wait for a stalled engine; default 2000 */
     uint32_t flags;      /* none yet */
     uint8_t value[XCOPY_MAX_PLANES][XCOPY_MAX_PIXEL]; /* each plane's XCOPY_PAD_CONSTANT pixel */
 } xcopy_datapath_params;

@@ -8,8 +8,8 @@
 #ifndef XCOPY_HANDLE_H
 #define XCOPY_HANDLE_H
 
-#include <xcopy/status.h>
 #include <xcopy/border.h>
+#include <xcopy/status.h>
 
 #define XCOPY_HANDLE_VERSION 1
 
@@ -84,11 +84,13 @@ typedef struct xcopy_slot {
 
 /* Counts of descriptors, in device memory: a GPU has no atomics on host memory. */
 typedef struct xcopy_ring_counters {
-    xcopy_u64 admitted; /* given room, or for a moment, asking for it */
-    xcopy_u64 placed;   /* given a slot */
-    xcopy_u64 gap[14];  /* keeps those who poll off the cache line of those who add */
-    xcopy_u64 done;     /* complete, in order. Only the proxy writes it. */
-    xcopy_u64 stalled;  /* `done` + 1 as it was when a wait last ran out */
+    xcopy_u64 queued;    /* given a turn */
+    xcopy_u64 admitted;  /* given room, or for a moment, asking for it */
+    xcopy_u64 placed;    /* given a slot */
+    xcopy_u64 gap[13];   /* keeps those who poll off the cache line of those who add */
+    xcopy_u64 done;      /* complete, in order. Only the proxy writes it. */
+    xcopy_u64 abandoned; /* given a turn, and then timed out */
+    xcopy_u64 stalled;   /* `done` + 1 as it was at the last time-out */
 } xcopy_ring_counters;
 
 typedef struct xcopy_ring {
