@@ -13,12 +13,12 @@ xc_cut xc_cut_words(const xc_job *job, uint64_t width, uint64_t dst_bits, bool g
     /* Over PCIe, a warp that straddles lines pays for an extra request. */
     const bool lines = job->request->dst.kind == XCOPY_KIND_PINNED && width >= 2 * XC_LINE;
     const uint64_t align = lines ? XC_LINE : XC_WORD;
+    const bool prefetch = gaps && job->request->dst.kind == XCOPY_KIND_DEVICE;
     const uint64_t step = (dst_bits | align) & -(dst_bits | align);
-    return (xc_cut){
-        .method = XC_METHOD_REALIGN,
-        .unit = 1,
-        .manner = {(uint8_t)align, gaps && job->request->dst.kind == XCOPY_KIND_DEVICE == 1},
-        .slots = xc_divide_up(align - step + width, XC_WORD)};
+    return (xc_cut){.method = XC_METHOD_REALIGN,
+                    .unit = 1,
+                    .manner = {(uint8_t)align, prefetch},
+                    .slots = xc_divide_up(align - step + width, XC_WORD)};
 }
 
 xc_cut xc_cut_rows(const xc_job *job, uint64_t width, uint64_t src_bits, uint64_t dst_bits,
