@@ -54,12 +54,29 @@ static xcopy_buffer_array draw_elements(world *w, xcopy_layer layers[BATCH_MAX])
     return it;
 }
 
+/* Overlap is checked within one array. Between two different ones, it is the caller's to avoid. */
+static void keep_apart(const world *w, xcopy_dma_params *p, xcopy_layer layers[2][BATCH_MAX])
+{
+    xcopy_buffer_array *const sides[] = {&p->src, &p->dst};
+    uint64_t strides[2];
+    for (int s = 0; s < 2; s++)
+        strides[s] = sides[s]->stride ? sides[s]->stride : sides[s]->element_size;
+    if (strides[0] == strides[1] && p->src.layer_count <= 1 && p->dst.layer_count <= 1)
+        return;
+    for (int s = 0; s < 2; s++) {
+        sides[s]->buffer = sides[s]->buffer ? w->buffers[s] : NULL;
+        for (int i = 0; sides[s]->layers && i < BATCH_MAX; i++)
+            layers[s][i].buffer = w->buffers[s];
+    }
+}
+
 xcopy_dma_params draw_dma(world *w, xcopy_layer layers[2][BATCH_MAX])
 {
     xcopy_dma_params p = {sizeof p};
     p.count = draw_number(w);
     p.src = draw_elements(w, layers[0]);
     p.dst = draw_elements(w, layers[1]);
+    keep_apart(w, &p, layers);
     p.src_offset = draw_rare(w);
     p.dst_offset = draw_rare(w);
     p.length = draw_rare(w);
