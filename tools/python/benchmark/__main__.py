@@ -42,8 +42,8 @@ def describe(row: Row) -> str:
     peers = "  ".join(f"{name} {us:.1f}" for name, us in row["peers"].items())
     return (
         f"{row['workload']:<40}{row['backend']:<12}{row['us']:>9.1f}{row['flat_us']:>9.1f}"
-        f"  {'met   ' if row['met'] else 'MISSED'}  {peers}"
-    )
+        f"  {'met   ' if row['met'] else 'MISSED'}  {peers}  {row.get('note', '')}"
+    ).rstrip()
 
 
 def main() -> int:

@@ -42,7 +42,7 @@ def _row_peers(dst: Any, src: Any, word: int, pageable: bool) -> list[tuple[str,
 
 def rows(to: str, source: str, pack: bool, shape: tuple[int, int, int]) -> Trial:
     width, pitch, offset = shape
-    span, payload = (1024, 256) if to == source else (512, 512) if width == pitch else (64, 16)
+    span, payload = (8192, 256) if to == source else (512, 512) if width == pitch else (64, 16)
     count = min(span * MIB // pitch, payload * MIB // width, (32 if to == source else 2) * MIB)
 
     def cut(flat: Any, strided: bool) -> Any:
@@ -111,7 +111,7 @@ def small(size: int, form: str) -> Trial:
     ]
     trial = gpu.trial(dst, want, size, "device", forms[form], peers)
     trial.flat = partial(cupy.cuda.runtime.memcpyAsync, dst.data_ptr(), src.data_ptr(), size, 3, 0)
-    trial.calls = 256
+    trial.calls, trial.graphed = 256, None
     return trial
 
 

@@ -1,7 +1,7 @@
 """Memory for the GPU workloads, and the means to give each peer its best form.
 
 Peers see pinned memory as GPU memory, so that their kernels can reach it with no staging. Those
-that take long to launch from Python are replayed from a CUDA graph, and xcopy never is.
+that take long to launch from Python are replayed from a CUDA graph. xcopy is called directly.
 """
 
 import functools
@@ -98,6 +98,7 @@ def trial(
         reset=lambda: seen.fill_(GUARD),
         is_right=lambda: bool(seen.cuda().equal(want)),
         wait=torch.cuda.current_stream().synchronize,
+        graphed=graphed if seen.is_cuda and source != "host" else None,
     )
 
 

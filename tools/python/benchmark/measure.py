@@ -34,6 +34,7 @@ class Trial:
     wait: Run = lambda: None
     calls: int = 1  # in one sample: many, where the host's time is what counts
     lead: tuple[str, float] | None = None  # a peer, and the factor by which to beat it
+    graphed: Callable[[Run], Run] | None = None  # captures a run, if this one can be captured
 
 
 class Workload(NamedTuple):
@@ -101,6 +102,11 @@ def measure(workload: Workload, seconds: float) -> Row:
 
     fastest = min(peers.values())
     met, target = us <= max(fastest * 1.03, fastest + 1), "the fastest peer"
+    note = {}
+    if not met and trial.graphed and seconds:
+        replay = trial.graphed(trial.ours)
+        _verify(trial, f"{workload.name}: xcopy in a graph", replay)
+        note["note"] = f"{_time(trial, replay, seconds):.1f} us from a graph, as compiled peers run"
     if trial.lead:
         peer, factor = trial.lead
         met, target = met and us * factor <= peers[peer], f"{factor:g}x {peer}"
@@ -113,4 +119,5 @@ def measure(workload: Workload, seconds: float) -> Row:
         "peers": {name: round(peer_us, 2) for name, peer_us in peers.items()},
         "target": target,
         "met": met,
+        **note,
     }
