@@ -13,7 +13,7 @@ static bool is_narrow(const xcopy_request *request)
 }
 
 /* Completes a request that has its work, `bytes` and `count`, and runs it on the leg's lane. */
-static xcopy_status submit(const xc_leg *leg, xcopy_request *request)
+static xcopy_status submit(xc_leg *leg, xcopy_request *request)
 {
     const xcopy_place bounce = {XCOPY_KIND_PINNED, leg->lane->device, .reach = XCOPY_REACH_MAPPED};
     request->size = sizeof *request;
@@ -22,6 +22,7 @@ static xcopy_status submit(const xc_leg *leg, xcopy_request *request)
     request->run = request->bytes / request->count;
     request->src_run = leg->inbound ? request->run : request->bytes;
     request->dst_run = leg->inbound ? request->bytes : request->run;
+    leg->in_flight = true;
 
     /* Each backend also takes what the other declines. */
     const xc_staged *staged = leg->staged;

@@ -53,6 +53,9 @@ static xc_leg make_leg(const pipeline *p, uint64_t thread, int side)
                   .lane = p->lanes[thread][side],
                   .copier = xc_host_copier(&p->staged->engine, p->request),
                   .cut = p->cut};
+    /* A GPU reads lines that are still in a core's cache at less than half the link's speed. */
+    if (side == IN)
+        leg.copier.cache |= XC_CACHE_STREAM;
     return leg;
 }
 
@@ -61,9 +64,11 @@ static xcopy_status step(const pipeline *p, xc_leg legs[2], const uint64_t chunk
                          uint8_t *const buffers[2])
 {
     xcopy_status status = XCOPY_OK;
-    for (int side = IN; side <= OUT && status == XCOPY_OK; side++)
-        if (legs[side].lane)
+    for (int side = IN; side <= OUT && status == XCOPY_OK; side++) {
+        if (legs[side].in_flight)
             status = p->staged->engine.host->wait(legs[side].lane);
+        legs[side].in_flight = false;
+    }
 
     /* A GPU's leg goes first, and then runs while the CPU does the other. */
     const int first = legs[IN].lane ? IN : OUT;
