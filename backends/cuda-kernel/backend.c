@@ -13,9 +13,14 @@ enum {
 
 enum {
     MOST_SMS = 4096,
-    /* What `max_sms_pcie = auto` allows. Narrow rows need more threads to fill the link. */
-    AUTO_SMS_WIDE = 8,
-    AUTO_SMS_NARROW = 32,
+    /* What `max_sms_pcie = auto` allows. The shorter the runs, the more SMs the link needs. */
+    AUTO_SMS_LONG = 4,
+    AUTO_SMS_MIDDLE = 16,
+    AUTO_SMS_SHORT = 64,
+    LONG_RUN = 4096,
+    SHORT_RUN = 16,
+    /* A copy of up to this many bytes is soon over, and takes as many as it can use. */
+    BRIEF_COPY = 1 << 20,
 };
 
 static const xcopy_option options[OPTION_COUNT] = {
@@ -64,15 +69,25 @@ static xcopy_status probe(void *state, char *line, size_t capacity)
     if (self->max_sms)
         snprintf(sms, sizeof sms, "up to %u", self->max_sms);
     snprintf(line, capacity, "kernels on %d GPU%s: %s SMs, and up to %u over PCIe", gpus,
-             gpus == 1 ? "" : "s", sms, sms_over_pcie(self, AUTO_SMS_NARROW));
+             gpus == 1 ? "" : "s", sms, sms_over_pcie(self, AUTO_SMS_SHORT));
     return XCOPY_OK;
+}
+
+static uint32_t sms_automatic(const xcopy_request *request)
+{
+    if (request->run < SHORT_RUN || request->bytes <= BRIEF_COPY)
+        return AUTO_SMS_SHORT;
+    const bool linear =
+        request->src.kind != XCOPY_KIND_ARRAY && request->dst.kind != XCOPY_KIND_ARRAY;
+    const bool deep = linear && request->op != XCOPY_OP_GATHER_SCATTER;
+    return deep && request->run >= LONG_RUN ? AUTO_SMS_LONG : AUTO_SMS_MIDDLE;
 }
 
 static xc_job job_make(const instance *self, const xcopy_request *request, xcopy_lane *lane)
 {
     xc_job job = {self->host, request, lane, self->max_sms};
     if (request->src.kind == XCOPY_KIND_PINNED || request->dst.kind == XCOPY_KIND_PINNED)
-        job.sms = sms_over_pcie(self, request->run < 2 * XC_LINE ? AUTO_SMS_NARROW : AUTO_SMS_WIDE);
+        job.sms = sms_over_pcie(self, sms_automatic(request));
     return job;
 }
 

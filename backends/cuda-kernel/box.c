@@ -2,10 +2,12 @@
 #include "cuda-kernel/tables.h"
 
 enum {
-    /* Rows up to this wide are packed on their way to pinned memory, or from it. */
+    /* Rows up to this wide are packed on their way to pinned memory, given this many SMs. */
     PACKED_WIDTH = 2048,
-    /* The items in each task of a batch. */
-    BATCH_ITEMS = 256,
+    PACKED_SMS = 16,
+    /* The items in each task of a batch: twice as many where the search for a box is long. */
+    BATCH_SHIFT = 8,
+    LONG_BATCH = 1024,
     /* A brick is 256 bytes by 8 rows. */
     BRICK_X_SHIFT = 4,
     BRICK_Y_SHIFT = 3,
@@ -13,7 +15,7 @@ enum {
 
 /* The tables of a plan whose boxes all go in one launch. */
 typedef struct planned_batch {
-    uint32_t tasks;
+    xc_tasks tasks;
     xc_table boxes, starts;
 } planned_batch;
 
@@ -58,14 +60,16 @@ static const xc_side *cut_packed(const xc_job *job, const xcopy_box *box, const 
 {
     const bool from_host = job->request->src.kind == XCOPY_KIND_PINNED;
     const bool to_host = job->request->dst.kind == XCOPY_KIND_PINNED;
-    if (from_host == to_host || cut->unit * XC_PACKED_UNITS > XC_WORD ||
-        box->height * box->depth == 1)
+    if (from_host == to_host || cut->unit * XC_WARP >= XC_LINE || box->height * box->depth == 1)
         return NULL;
     /* The 16-byte mover reads wide rows well, but writes their ends in small pieces. */
-    if (cut->method == XC_METHOD_REALIGN && (from_host || box->width > PACKED_WIDTH))
+    if (cut->method == XC_METHOD_REALIGN &&
+        (from_host || box->width > PACKED_WIDTH || (job->sms && job->sms < PACKED_SMS)))
         return NULL;
     const bool packs = side_is_contiguous(&out->dst, box);
     const xc_side *side = packs ? &out->dst : &out->src;
+    if (from_host && packs && box->src.row_pitch * XC_WARP >= 2ULL * XC_LINE)
+        return NULL; /* a warp already reads whole lines */
     if (!packs && (to_host || !side_is_contiguous(side, box)))
         return NULL;
     cut->method = packs ? XC_METHOD_PACK : XC_METHOD_UNPACK;
@@ -143,7 +147,8 @@ static void batch_fill(const xc_job *job, const xcopy_box *boxes, size_t count, 
     uint32_t *starts = xc_tables_add(tables, count * sizeof *starts, &args->starts);
     void *table =
         xc_tables_add(tables, batch_bytes(job, count) - count * sizeof *starts, &args->boxes);
-    args->tasks = (xc_tasks){.items = BATCH_ITEMS, .team_shift = XC_WARP_SHIFT};
+    const uint32_t shift = BATCH_SHIFT + (count > LONG_BATCH);
+    args->tasks = (xc_tasks){.items = 1U << shift, .team_shift = XC_WARP_SHIFT};
 
     for (args->count = 0; args->count < count; args->count++) {
         const uint32_t i = args->count;
@@ -151,7 +156,7 @@ static void batch_fill(const xc_job *job, const xcopy_box *boxes, size_t count, 
         if (!(arrays ? array_describe(job, &boxes[i], (xc_array_box *)box)
                      : linear_describe(job, &boxes[i], box)))
             return;
-        const uint32_t tasks = (uint32_t)xc_divide_up(box->items, BATCH_ITEMS);
+        const uint32_t tasks = ((box->items - 1) >> shift) + 1;
         if (tasks > XC_LAUNCH_LIMIT - args->tasks.count)
             return;
         starts[i] = args->tasks.count;
@@ -189,6 +194,15 @@ static xc_tasks single_tasks(const xc_box *box, uint32_t depth)
     return (xc_tasks){(box->items + each - 1) / each, each, shift};
 }
 
+static xc_kernel linear_kernel(const xc_job *job, const xc_box *box)
+{
+    if (box->method != XC_METHOD_UNITS)
+        return box->method == XC_METHOD_REALIGN ? XC_KERNEL_box_realign : XC_KERNEL_box_packed;
+    if (box->unit < XC_WORD)
+        return XC_KERNEL_box_narrow;
+    return job->sms ? XC_KERNEL_box_aligned_deep : XC_KERNEL_box_aligned;
+}
+
 /* As batch_run(), for one linear box, which gets a kernel of its own and short parameters. */
 static xcopy_status linear_run(const xc_job *job, const xcopy_box *box, size_t *done)
 {
@@ -196,12 +210,13 @@ static xcopy_status linear_run(const xc_job *job, const xcopy_box *box, size_t *
     *done = linear_describe(job, box, &args.box);
     if (!*done)
         return XCOPY_OK;
-    const xc_method method = args.box.method;
-    args.tasks = single_tasks(&args.box, xc_cut_depth(method, args.box.unit));
-
-    xc_kernel kernel = method == XC_METHOD_REALIGN ? XC_KERNEL_box_realign : XC_KERNEL_box_packed;
-    if (method == XC_METHOD_UNITS)
-        kernel = args.box.unit == XC_WORD ? XC_KERNEL_box_aligned : XC_KERNEL_box_narrow;
+    const xc_kernel kernel = linear_kernel(job, &args.box);
+    uint32_t depth = xc_cut_depth(args.box.method, args.box.unit);
+    if (kernel == XC_KERNEL_box_aligned)
+        depth = XC_DEPTH_BOX;
+    else if (depth > XC_DEPTH_DEEP && !side_is_contiguous(&args.box.dst, box))
+        depth = XC_DEPTH_DEEP; /* scattered stores want less in flight */
+    args.tasks = single_tasks(&args.box, depth);
     return xc_launch(job, kernel, &args.tasks);
 }
 
@@ -274,7 +289,7 @@ xcopy_status xc_boxes_run(const xc_job *job)
         return boxes_run(job, request->memcpy3d.boxes, request->memcpy3d.count);
 
     xc_batch_args args;
-    args.tasks = (xc_tasks){planned->tasks, BATCH_ITEMS, XC_WARP_SHIFT};
+    args.tasks = planned->tasks;
     args.count = (uint32_t)request->memcpy3d.count;
     args.boxes = planned->boxes;
     args.starts = planned->starts;
@@ -299,7 +314,7 @@ xcopy_status xc_boxes_prepare(const xc_job *job, const void **prepared)
     batch_fill(job, work->boxes, work->count, &tables, &args);
     if (args.count < work->count)
         return XCOPY_OK;
-    *planned = (planned_batch){args.tasks.count, args.boxes, args.starts};
+    *planned = (planned_batch){args.tasks, args.boxes, args.starts};
     *prepared = planned;
     return xc_tables_send(job, &tables);
 }

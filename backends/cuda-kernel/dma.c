@@ -73,7 +73,9 @@ static void entries_cut(const xc_job *job, const dma_side sides[2], uint64_t len
 {
     const xc_cut cut = xc_cut_rows(job, length, sides[0].bits, sides[1].bits, true);
     const uint32_t rounds = cut.method == XC_METHOD_REALIGN ? 2 : 1;
-    args->tasks = xc_tasks_fit(cut.slots, xc_cut_depth(cut.method, cut.unit), rounds);
+    const bool shallow = cut.unit == XC_WORD && !job->sms;
+    const uint32_t depth = shallow ? XC_DEPTH_DMA : xc_cut_depth(cut.method, cut.unit);
+    args->tasks = xc_tasks_fit(cut.slots, depth, rounds);
     args->parts = xc_divisor_make(xc_divide_up(cut.slots, args->tasks.items));
     args->length = (uint32_t)length;
     args->items = (uint32_t)cut.slots;
@@ -102,8 +104,8 @@ static xcopy_status entries_launch(const xc_job *job, const dma_side sides[2], u
     status = xc_tables_send(job, &tables);
     if (status != XCOPY_OK)
         return status;
-    return xc_launch(job, args->unit == XC_WORD ? XC_KERNEL_dma_aligned : XC_KERNEL_dma_any,
-                     &args->tasks);
+    const xc_kernel aligned = job->sms ? XC_KERNEL_dma_aligned_deep : XC_KERNEL_dma_aligned;
+    return xc_launch(job, args->unit == XC_WORD ? aligned : XC_KERNEL_dma_any, &args->tasks);
 }
 
 /* The most entries that one launch takes. */

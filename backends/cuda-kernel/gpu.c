@@ -22,7 +22,7 @@ static const struct {
     const unsigned char *code;
     const char *name;
 } sources[XC_KERNEL_COUNT] = {
-#define SOURCE(module, name, type) {xc_##module##_code, "xc_" #name},
+#define SOURCE(module, name, type, threads) {xc_##module##_code, "xc_" #name},
     XC_KERNELS(SOURCE)};
 
 static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;

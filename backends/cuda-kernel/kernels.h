@@ -13,24 +13,29 @@
 
 #include <xcopy/request.h>
 
-/* X(module, name, parameters). A module is one file in device/. */
+/*
+ * X(module, name, parameters, threads). A module is one file in device/. `threads` is the block
+ * size that suits the kernel when its grid is not capped: small where tasks take unequal times.
+ */
 #define XC_KERNELS(X)                                                                              \
-    X(box, box_aligned, xc_box_args)                                                               \
-    X(box, box_realign, xc_box_args)                                                               \
-    X(box, box_narrow, xc_box_args)                                                                \
-    X(box, box_packed, xc_box_args)                                                                \
-    X(box, box_array, xc_array_args)                                                               \
-    X(box, batch_linear, xc_batch_args)                                                            \
-    X(box, batch_array, xc_batch_args)                                                             \
-    X(dma, dma_aligned, xc_dma_args)                                                               \
-    X(dma, dma_any, xc_dma_args)                                                                   \
-    X(tile, gather_linear, xc_tile_args)                                                           \
-    X(tile, gather_array, xc_tile_args)                                                            \
-    X(tile, scatter_linear, xc_tile_args)                                                          \
-    X(tile, scatter_array, xc_tile_args)
+    X(box, box_aligned, xc_box_args, 1024)                                                         \
+    X(box, box_aligned_deep, xc_box_args, 256)                                                     \
+    X(box, box_realign, xc_box_args, 256)                                                          \
+    X(box, box_narrow, xc_box_args, 256)                                                           \
+    X(box, box_packed, xc_box_args, 256)                                                           \
+    X(box, box_array, xc_array_args, 512)                                                          \
+    X(box, batch_linear, xc_batch_args, 128)                                                       \
+    X(box, batch_array, xc_batch_args, 128)                                                        \
+    X(dma, dma_aligned, xc_dma_args, 128)                                                          \
+    X(dma, dma_aligned_deep, xc_dma_args, 128)                                                     \
+    X(dma, dma_any, xc_dma_args, 128)                                                              \
+    X(tile, gather_linear, xc_tile_args, 64)                                                       \
+    X(tile, gather_array, xc_tile_args, 64)                                                        \
+    X(tile, scatter_linear, xc_tile_args, 128)                                                     \
+    X(tile, scatter_array, xc_tile_args, 128)
 
 typedef enum xc_kernel {
-#define XC_KERNEL_ID(module, name, type) XC_KERNEL_##name,
+#define XC_KERNEL_ID(module, name, type, threads) XC_KERNEL_##name,
     XC_KERNELS(XC_KERNEL_ID) XC_KERNEL_COUNT
 } xc_kernel;
 
@@ -44,10 +49,16 @@ enum {
     XC_INLINE_BYTES = 3840 /* of tables that travel in the parameters, which end at 4 KiB */
 };
 
-/* How many items a thread loads before it stores the first. */
-#define XC_DEPTH_ALIGNED 2
-#define XC_DEPTH_REALIGN 2
-#define XC_DEPTH_NARROW 4
+/*
+ * How many items a thread loads before it stores the first. Device memory is fastest with just
+ * enough in flight to keep it busy, since the accesses then stay close together.
+ */
+#define XC_DEPTH_BOX 1     /* aligned words, on the whole GPU */
+#define XC_DEPTH_DMA 2     /* the same, after the wait for an index */
+#define XC_DEPTH_DEEP 4    /* few SMs, a search for the box, or small units */
+#define XC_DEPTH_BYTES 8   /* single bytes, and the most of all */
+#define XC_DEPTH_REALIGN 2 /* through the 16-byte mover */
+#define XC_DEPTH_WHOLE 4   /* the same, for whole words of a tile */
 
 /* Divides numbers below 2^31 by multiplying. */
 typedef struct xc_divisor {
@@ -208,6 +219,7 @@ typedef struct xc_tile_args {
     uint32_t first_row, rows; /* of each tile, in this launch */
     xc_divisor slots, pixel_size;
 
+    bool whole; /* every row in the tile buffer is aligned words */
     uint8_t mask_x, mask_y, shift_x, shift_y, yx, padding;
     xc_manner manner;
     uint8_t value[XCOPY_MAX_PIXEL];

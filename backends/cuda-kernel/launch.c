@@ -3,17 +3,22 @@
 #include "cuda-kernel/gpu.h"
 
 enum {
-    BLOCK_THREADS = 256,
+    /* A launch of fewer threads than this has small blocks, so that it spreads over the SMs. */
+    FEW_THREADS = 1 << 18,
+    SMALL_BLOCK = 128,
     /* A row of more units than this is quicker through the 16-byte mover. */
     NARROW_UNITS = 12,
 };
 
 xc_cut xc_cut_words(const xc_job *job, uint64_t width, uint64_t dst_bits, bool gaps)
 {
-    /* Over PCIe, a warp that straddles lines pays for an extra request. */
-    const bool lines = job->request->dst.kind == XCOPY_KIND_PINNED && width >= 2 * XC_LINE;
+    /* A warp that straddles lines costs an extra request: idle threads are cheaper over PCIe. */
+    const xcopy_request *request = job->request;
+    const bool lines = request->dst.kind == XCOPY_KIND_PINNED
+                           ? width >= 2ULL * XC_LINE
+                           : request->op == XCOPY_OP_MEMCPY3D && width >= 7ULL * XC_LINE;
     const uint64_t align = lines ? XC_LINE : XC_WORD;
-    const bool prefetch = gaps && job->request->dst.kind == XCOPY_KIND_DEVICE;
+    const bool prefetch = gaps && request->dst.kind == XCOPY_KIND_DEVICE;
     const uint64_t step = (dst_bits | align) & -(dst_bits | align);
     return (xc_cut){.method = XC_METHOD_REALIGN,
                     .unit = 1,
@@ -36,7 +41,7 @@ xc_cut xc_cut_rows(const xc_job *job, uint64_t width, uint64_t src_bits, uint64_
 uint32_t xc_cut_depth(xc_method method, uint32_t unit)
 {
     if (method == XC_METHOD_UNITS)
-        return unit >= 8 ? XC_DEPTH_ALIGNED : XC_DEPTH_NARROW;
+        return unit == 1 ? XC_DEPTH_BYTES : XC_DEPTH_DEEP;
     return method == XC_METHOD_REALIGN ? XC_DEPTH_REALIGN : 1;
 }
 
@@ -55,8 +60,10 @@ xc_tasks xc_tasks_fit(uint64_t items, uint32_t depth, uint32_t rounds)
 
 xcopy_status xc_launch(const xc_job *job, xc_kernel kernel, xc_tasks *args)
 {
+#define XC_KERNEL_THREADS(module, name, type, threads) threads,
+    static const uint16_t sizes[] = {XC_KERNELS(XC_KERNEL_THREADS)};
     const uint64_t wanted = (uint64_t)args->count << args->team_shift;
-    uint32_t threads = BLOCK_THREADS;
+    uint32_t threads = wanted < FEW_THREADS ? SMALL_BLOCK : sizes[kernel];
     uint64_t blocks = xc_divide_up(wanted, threads);
     const uint32_t sms = job->sms;
     if (sms && blocks > sms) {

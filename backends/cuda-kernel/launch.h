@@ -67,7 +67,7 @@ xc_cut xc_cut_rows(const xc_job *job, uint64_t width, uint64_t src_bits, uint64_
 /* The same, for a kernel that has only the 16-byte mover. */
 xc_cut xc_cut_words(const xc_job *job, uint64_t width, uint64_t dst_bits, bool gaps);
 
-/* How many items a thread has in flight. */
+/* How many items a thread has in flight, in any kernel but those for aligned words alone. */
 uint32_t xc_cut_depth(xc_method method, uint32_t unit);
 
 /* Sizes teams and tasks for many things of `items` each. The caller fills in the count. */

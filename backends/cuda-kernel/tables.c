@@ -32,7 +32,7 @@ xcopy_status xc_tables_send(const xc_job *job, const xc_tables *tables)
     if (tables->address < XC_TABLE_INLINE)
         return XCOPY_OK;
     const uint64_t words = tables->used / XC_WORD;
-    const uint32_t each = XC_WARP * XC_DEPTH_ALIGNED;
+    const uint32_t each = XC_WARP * XC_DEPTH_DEEP;
     xcopy_status status = XCOPY_OK;
     for (uint64_t first = 0; status == XCOPY_OK && first < words; first += XC_LAUNCH_LIMIT) {
         const uint32_t items = (uint32_t)xc_min(words - first, XC_LAUNCH_LIMIT);
@@ -44,7 +44,7 @@ xcopy_status xc_tables_send(const xc_job *job, const xc_tables *tables)
                     .rows = xc_divisor_above(1),
                     .items = items},
         };
-        status = xc_launch(job, XC_KERNEL_box_aligned, &args.tasks);
+        status = xc_launch(job, XC_KERNEL_box_aligned_deep, &args.tasks);
     }
     return status;
 }

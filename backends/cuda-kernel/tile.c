@@ -73,6 +73,7 @@ static void args_describe(const xc_job *job, xc_tile_args *args)
     const uint64_t width = (uint64_t)work->tile_width * work->pixel_size;
     const xc_cut cut = xc_cut_words(job, width, dst_bits, work->scatter || work->row_pitch > width);
     args->slots = xc_divisor_make(cut.slots);
+    args->whole = (width | dst_bits) % XC_WORD == 0 && cut.slots * XC_WORD == width;
     args->manner = cut.manner;
     args->pixel_size = xc_divisor_make(work->pixel_size);
     args->image_count = images_used(work);
@@ -103,7 +104,7 @@ static void rows_cut(uint32_t first, xc_tile_args *args)
     args->first_row = first;
     args->rows = (uint32_t)xc_min(args->tile_height - first, rows_fit(args));
     const uint32_t items = args->rows * args->slots.value;
-    args->tasks = xc_tasks_fit(items, XC_DEPTH_REALIGN, 4);
+    args->tasks = xc_tasks_fit(items, XC_DEPTH_WHOLE, 2);
     args->parts = xc_divisor_make(xc_divide_up(items, args->tasks.items));
 }
 

@@ -22,7 +22,7 @@ xcopy_status xc_gpu_count(const xcopy_host *host, int *count)
 }
 
 /* Parameters are copied, as the driver copies them, so that a pointer into the original shows. */
-#define RUN(module, name, type)                                                                    \
+#define RUN(module, name, type, size)                                                              \
     static void name##_run(const void *args, xc_thread self)                                       \
     {                                                                                              \
         _Static_assert(sizeof(type) <= XC_TABLE_INLINE, "parameters end at 4 KiB");                \
@@ -37,7 +37,7 @@ XC_KERNELS(RUN)
 xcopy_status xc_gpu_launch(const xcopy_host *host, const xcopy_lane *lane, xc_kernel kernel,
                            uint32_t blocks, uint32_t threads, void *args)
 {
-#define ROW(module, name, type) name##_run,
+#define ROW(module, name, type, size) name##_run,
     static void (*const runs[])(const void *, xc_thread) = {XC_KERNELS(ROW)};
     (void)lane;
     require(blocks > 0 && threads % XC_WARP == 0 && threads <= XC_MAX_THREADS);

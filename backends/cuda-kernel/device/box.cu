@@ -27,8 +27,9 @@ XC_DEVICE void units_unpack(const xc_box *box, uint32_t unit, uint32_t index)
 }
 
 /*
- * For narrow rows with one side contiguous and across PCIe, where a request costs nearly the same
- * whatever its size: each warp covers whole lines of that side, however the rows fall.
+ * For rows of 1- or 2-byte units with one side contiguous and across PCIe, where a request costs
+ * nearly the same whatever its size: each warp covers whole lines of that side, however the rows
+ * fall.
  */
 XC_DEVICE void rows_pack_by(const xc_box *box, uint32_t unit, xc_items items)
 {
@@ -54,9 +55,7 @@ XC_DEVICE void rows_pack_by(const xc_box *box, uint32_t unit, xc_items items)
 
 XC_DEVICE void rows_pack(const xc_box *box, xc_items items)
 {
-    if (box->unit == 4)
-        rows_pack_by(box, 4, items);
-    else if (box->unit == 2)
+    if (box->unit == 2)
         rows_pack_by(box, 2, items);
     else
         rows_pack_by(box, 1, items);
@@ -68,7 +67,7 @@ XC_DEVICE void rows_realign(const xc_box *box, xc_items items)
     xc_rows_realign(box, XC_AXES_ALL, bounds, items);
 }
 
-XC_DEVICE xc_items warp_share(xc_tasks tasks, xc_thread self, uint32_t part, const xc_box *box)
+XC_DEVICE xc_items box_share(xc_tasks tasks, xc_thread self, uint32_t part, const xc_box *box)
 {
     return xc_items_share(tasks, self, part, box->items);
 }
@@ -78,14 +77,24 @@ XC_KERNEL(box_aligned, xc_box_args)
 {
     const xc_box *box = &args->box;
     XC_FOR_EACH_TASK (task, args->tasks, self)
-        xc_rows_copy(box, XC_AXES_ALL, XC_WORD, warp_share(args->tasks, self, task, box));
+        xc_rows_copy(box, XC_AXES_ALL, XC_WORD, XC_DEPTH_BOX,
+                     box_share(args->tasks, self, task, box));
+}
+
+/* The same on a few SMs. */
+XC_KERNEL(box_aligned_deep, xc_box_args)
+{
+    const xc_box *box = &args->box;
+    XC_FOR_EACH_TASK (task, args->tasks, self)
+        xc_rows_copy(box, XC_AXES_ALL, XC_WORD, XC_DEPTH_DEEP,
+                     box_share(args->tasks, self, task, box));
 }
 
 /* One box of wide rows at any alignment. */
 XC_KERNEL(box_realign, xc_box_args)
 {
     XC_FOR_EACH_TASK (task, args->tasks, self)
-        rows_realign(&args->box, warp_share(args->tasks, self, task, &args->box));
+        rows_realign(&args->box, box_share(args->tasks, self, task, &args->box));
 }
 
 /* One box whose rows are a few small units. Neighbouring threads take neighbouring rows. */
@@ -93,7 +102,7 @@ XC_KERNEL(box_narrow, xc_box_args)
 {
     const xc_box *box = &args->box;
     XC_FOR_EACH_TASK (task, args->tasks, self) {
-        const xc_items items = warp_share(args->tasks, self, task, box);
+        const xc_items items = box_share(args->tasks, self, task, box);
         if (box->items == box->rows.value && box->slots.value == 1)
             xc_rows_copy_narrow(box, XC_AXES_COLUMN, items);
         else
@@ -105,7 +114,7 @@ XC_KERNEL(box_narrow, xc_box_args)
 XC_KERNEL(box_packed, xc_box_args)
 {
     XC_FOR_EACH_TASK (task, args->tasks, self)
-        rows_pack(&args->box, warp_share(args->tasks, self, task, &args->box));
+        rows_pack(&args->box, box_share(args->tasks, self, task, &args->box));
 }
 
 /* Returns the box that `task` belongs to, and leaves its number within that box. */
@@ -133,13 +142,13 @@ XC_KERNEL(batch_linear, xc_batch_args)
     XC_FOR_EACH_TASK (task, args->tasks, self) {
         uint32_t part = task;
         const xc_box box = boxes[batch_find(args, &part)];
-        const xc_items items = warp_share(args->tasks, self, part, &box);
+        const xc_items items = box_share(args->tasks, self, part, &box);
         if (box.method == XC_METHOD_REALIGN)
             rows_realign(&box, items);
         else if (box.method != XC_METHOD_UNITS)
             rows_pack(&box, items);
         else if (box.unit == XC_WORD)
-            xc_rows_copy(&box, XC_AXES_ALL, XC_WORD, items);
+            xc_rows_copy(&box, XC_AXES_ALL, XC_WORD, XC_DEPTH_DEEP, items);
         else
             xc_rows_copy_narrow(&box, XC_AXES_ALL, items);
     }
@@ -172,7 +181,7 @@ XC_KERNEL(box_array, xc_array_args)
     const xc_array_box *array = &args->array;
     const xc_box *box = &array->box;
     XC_FOR_EACH_TASK (task, args->tasks, self) {
-        const xc_items items = warp_share(args->tasks, self, task, box);
+        const xc_items items = box_share(args->tasks, self, task, box);
         XC_ROLLED
         for (uint32_t item = items.first; item < items.end; item += items.step) {
             const xc_cell cell = array_cell(array, item);
@@ -203,7 +212,7 @@ XC_KERNEL(batch_array, xc_batch_args)
     XC_FOR_EACH_TASK (task, args->tasks, self) {
         uint32_t part = task;
         const xc_array_box *array = &boxes[batch_find(args, &part)];
-        const xc_items items = warp_share(args->tasks, self, part, &array->box);
+        const xc_items items = box_share(args->tasks, self, part, &array->box);
         XC_MOVE_EACH(items, XC_DEPTH_REALIGN, move, item, array_fetch(move, array, item))
     }
 }

@@ -41,7 +41,8 @@ XC_DEVICE bool task_find(const xc_dma_args *args, xc_thread self, uint32_t task,
     return false;
 }
 
-XC_DEVICE void dma_run(const xc_dma_args *args, xc_thread self, bool aligned)
+/* A `depth` says that the elements are aligned words. */
+XC_DEVICE void dma_run(const xc_dma_args *args, xc_thread self, uint32_t depth)
 {
     XC_FOR_EACH_TASK (task, args->tasks, self) {
         xc_box row = {{0}};
@@ -52,8 +53,8 @@ XC_DEVICE void dma_run(const xc_dma_args *args, xc_thread self, bool aligned)
         xc_items items;
         if (!task_find(args, self, task, &row, &bounds, &items))
             continue;
-        if (aligned)
-            xc_rows_copy(&row, XC_AXES_ROW, XC_WORD, items);
+        if (depth)
+            xc_rows_copy(&row, XC_AXES_ROW, XC_WORD, depth, items);
         else if (args->method == XC_METHOD_REALIGN)
             xc_rows_realign(&row, XC_AXES_ROW, bounds, items);
         else
@@ -64,11 +65,17 @@ XC_DEVICE void dma_run(const xc_dma_args *args, xc_thread self, bool aligned)
 /* Elements with everything a multiple of 16 bytes, as the blocks of a KV cache are. */
 XC_KERNEL(dma_aligned, xc_dma_args)
 {
-    dma_run(args, self, true);
+    dma_run(args, self, XC_DEPTH_DMA);
+}
+
+/* The same on a few SMs. */
+XC_KERNEL(dma_aligned_deep, xc_dma_args)
+{
+    dma_run(args, self, XC_DEPTH_DEEP);
 }
 
 /* Small elements, and those at any alignment. */
 XC_KERNEL(dma_any, xc_dma_args)
 {
-    dma_run(args, self, false);
+    dma_run(args, self, 0);
 }

@@ -38,16 +38,13 @@ XC_DEVICE uint64_t xc_side_unit(const xc_side *side, xc_cell cell, uint32_t unit
 }
 
 /* For rows whose width, addresses and pitches are multiples of `unit`: plain loads and stores. */
-XC_DEVICE void xc_rows_copy(const xc_box *box, xc_axes axes, uint32_t unit, xc_items items)
+XC_DEVICE void xc_rows_copy(const xc_box *box, xc_axes axes, uint32_t unit, uint32_t depth,
+                            xc_items items)
 {
-    enum {
-        MOST = XC_DEPTH_NARROW > XC_DEPTH_ALIGNED ? XC_DEPTH_NARROW : XC_DEPTH_ALIGNED
-    };
-    const uint32_t depth = unit >= 8 ? XC_DEPTH_ALIGNED : XC_DEPTH_NARROW;
     XC_ROLLED
     for (uint32_t item = items.first; item < items.end; item += depth * items.step) {
-        xc_word words[MOST] = {{0}};
-        uint64_t dst[MOST];
+        xc_word words[XC_DEPTH_BYTES] = {{0}};
+        uint64_t dst[XC_DEPTH_BYTES];
         XC_UNROLLED
         for (uint32_t k = 0; k < depth; k++) {
             const xc_cell cell = xc_cell_find(box, axes, item + k * items.step);
@@ -66,13 +63,13 @@ XC_DEVICE void xc_rows_copy(const xc_box *box, xc_axes axes, uint32_t unit, xc_i
 XC_DEVICE void xc_rows_copy_narrow(const xc_box *box, xc_axes axes, xc_items items)
 {
     if (box->unit == 8)
-        xc_rows_copy(box, axes, 8, items);
+        xc_rows_copy(box, axes, 8, XC_DEPTH_DEEP, items);
     else if (box->unit == 4)
-        xc_rows_copy(box, axes, 4, items);
+        xc_rows_copy(box, axes, 4, XC_DEPTH_DEEP, items);
     else if (box->unit == 2)
-        xc_rows_copy(box, axes, 2, items);
+        xc_rows_copy(box, axes, 2, XC_DEPTH_DEEP, items);
     else
-        xc_rows_copy(box, axes, 1, items);
+        xc_rows_copy(box, axes, 1, XC_DEPTH_BYTES, items);
 }
 
 /*

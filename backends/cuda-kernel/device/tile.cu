@@ -68,7 +68,19 @@ XC_DEVICE int32_t gather_aim(xc_move *move, const xc_tile_args *args, const tile
                        args->tile_width * args->pixel_size.value, args->manner, item);
 }
 
-/* For a tile that lies within its image. */
+/* For a tile of whole words whose every load is within the image: the usual case, and the fastest.
+ */
+XC_DEVICE void gather_whole(xc_move *move, const xc_tile_args *args, const tile_view *tile,
+                            uint64_t src, uint32_t item)
+{
+    const uint32_t row = xc_divide(&item, args->slots), x = item * XC_WORD;
+    const xc_bounds anywhere = {0, UINT64_MAX};
+    move->dst = xc_spot_linear(tile->at + row * args->row_pitch + x);
+    move->to = XC_WORD;
+    xc_move_fetch(move, xc_spot_linear(src + row * tile->image.linear.row_pitch + x), anywhere);
+}
+
+/* For any other tile that lies within its image. */
 XC_DEVICE void gather_inside(xc_move *move, const xc_tile_args *args, const tile_view *tile,
                              bool array, uint32_t item)
 {
@@ -124,13 +136,24 @@ XC_DEVICE void gather_padded(xc_move *move, const xc_tile_args *args, const tile
 
 XC_DEVICE void gather(const xc_tile_args *args, const tile_view *tile, bool array, xc_items items)
 {
-    if (tile->x >= 0 && tile->x + args->tile_width <= tile->image.width && tile->y >= 0 &&
-        tile->y + args->rows <= tile->image.height) {
-        XC_MOVE_EACH(items, XC_DEPTH_REALIGN, move, item,
-                     gather_inside(move, args, tile, array, item))
-    } else {
+    const uint64_t size = args->pixel_size.value, x = (uint64_t)tile->x, y = (uint64_t)tile->y;
+    if (tile->x < 0 || x + args->tile_width > tile->image.width || tile->y < 0 ||
+        y + args->rows > tile->image.height) {
         XC_MOVE_EACH(items, XC_DEPTH_REALIGN, move, item,
                      gather_padded(move, args, tile, array, item))
+        return;
+    }
+    const xc_bounds bounds = image_bounds(args, &tile->image, array);
+    const uint64_t start = image_spot(&tile->image, array, x * size, (uint32_t)y).at;
+    const uint64_t end =
+        image_spot(&tile->image, array, (x + args->tile_width) * size, (uint32_t)y + args->rows - 1)
+            .at;
+    if (!array && args->whole && start - start % XC_WORD >= bounds.start &&
+        end <= bounds.end - bounds.end % XC_WORD) {
+        XC_MOVE_EACH(items, XC_DEPTH_WHOLE, move, item, gather_whole(move, args, tile, start, item))
+    } else {
+        XC_MOVE_EACH(items, XC_DEPTH_REALIGN, move, item,
+                     gather_inside(move, args, tile, array, item))
     }
 }
 
