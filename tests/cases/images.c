@@ -107,10 +107,13 @@ static void map_level(xcopy_array *array, const xcopy_region *all, xcopy_pool *p
 static void check_sparse(uint32_t width, uint32_t height, uint32_t levels, uint32_t layers)
 {
     const int device = under_test->abilities & GPU ? 0 : XCOPY_HOST;
+    enum {
+        SPARE = 64
+    };
     const size_t most = (size_t)width * height * sizeof(float);
-    const uint8_t *data = allocate_random(most, 3),
+    const uint8_t *data = allocate_random(most + SPARE, 3),
                   *zeros = memset(allocate(XCOPY_KIND_HOST, most), 0, most);
-    const xcopy_side src = {allocate_from(under_test->src, data, most)},
+    const xcopy_side src = {allocate_from(under_test->src, data, most + SPARE)},
                      dst = {allocate_guarded(under_test->dst, most)};
     xcopy_array *array;
     xcopy_pool *pool;
@@ -133,7 +136,7 @@ static void check_sparse(uint32_t width, uint32_t height, uint32_t levels, uint3
                                                           .width = all.width * sizeof(float),
                                                           .height = all.height, .depth = 1),
                               out = in;
-        in.src.offset = level + layer ? 4 * n % (most - in.width * in.height + 1) : 0;
+        in.src.offset = n; /* so that no two hold the same bytes */
         out.src = inside;
         out.dst = dst;
 

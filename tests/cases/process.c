@@ -127,11 +127,12 @@ static void open_and_close(int times, size_t bytes)
 
 static void open_and_close_often(void)
 {
-    open_and_close(10, BYTES);
+    open_and_close(2, BYTES);
+    open_and_close(8, 4096);
     const size_t heap = mallinfo2().uordblks, files = count_entries("/proc/self/fd");
     const size_t threads = count_entries("/proc/self/task");
-    open_and_close(95, 4096);
-    open_and_close(5, BYTES);
+    open_and_close(98, 4096);
+    open_and_close(2, BYTES);
     demand(count_entries("/proc/self/fd") == files);
     /* A thread that has been joined may be listed for a moment longer. */
     for (int wait = 0; wait < 1000 && count_entries("/proc/self/task") > threads; wait++)

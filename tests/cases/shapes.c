@@ -71,7 +71,9 @@ typedef void far_call(const uint8_t *far, const uint8_t *near, bool to_far, uint
 
 static void check_far_rows(far_call *call, bool to_far, uint64_t rows)
 {
-    uint8_t *far = allocate(to_far ? under_test->dst : under_test->src, 4 * GIB + WINDOW);
+    /* Pinning that much would take seconds. */
+    const xcopy_kind kind = to_far ? under_test->dst : under_test->src;
+    uint8_t *far = allocate(kind == XCOPY_KIND_PINNED ? XCOPY_KIND_DEVICE : kind, 4 * GIB + WINDOW);
     uint8_t *windows = allocate_random((size_t)WINDOWS * WINDOW, 2);
     uint8_t *packed = allocate_random(WINDOW, 3);
     const uint8_t *near = allocate_from(to_far ? under_test->src : under_test->dst, packed, WINDOW);

@@ -172,7 +172,7 @@ static void a_crash_names_its_case(void **state)
 {
     (void)state;
     expect(conform_planted("cpu", "crash", "--op dma"), 128 + SIGILL,
-           "crashed or hung in --case 'op=dma");
+           "or a signal in --case 'op=dma");
 }
 
 static void bad_arguments_are_named(void **state)

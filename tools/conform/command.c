@@ -38,9 +38,9 @@ typedef struct job {
 
 #define OPERATIONS "all,memcpy3d,array_map,dma,gather_scatter"
 
-static const int fatal_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGALRM};
+static const int fatal_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGALRM, SIGTERM};
 static struct sigaction former_actions[CF_COUNT(fatal_signals)];
-static char last_words[sizeof(cf_line) + 64];
+static char last_words[sizeof(cf_line) + 128];
 
 /* Names the case, then lets the signal take its former course. */
 static void on_fatal_signal(int number)
@@ -56,8 +56,9 @@ static void on_fatal_signal(int number)
 static cf_result run_watched(job *j, cf_case *c)
 {
     for (;;) {
-        snprintf(last_words, sizeof last_words, "xcopy: crashed or hung in --case '%s'\n",
-                 cf_case_format(c).text);
+        snprintf(last_words, sizeof last_words,
+                 "xcopy: after %" PRIu64 " cases, a crash, a hang or a signal in --case '%s'\n",
+                 j->passed + j->failed + j->skipped, cf_case_format(c).text);
         alarm(HANG_SECONDS);
         const cf_result result = cf_rig_run(&j->rig, c);
         alarm(0);
