@@ -31,6 +31,7 @@ NEED(CtxGetDevice, 2000)
 MAY(CtxGetId, 12000)
 NEED(CtxSynchronize, 2000)
 NEED(CtxEnablePeerAccess, 4000)
+MAY(DevicePrimaryCtxReset, 11000)
 MAY(CtxGetStreamPriorityRange, 5050)
 
 /* Linear memory */

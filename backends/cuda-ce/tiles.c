@@ -40,7 +40,7 @@ static xcopy_status fill(gather *g, xcopy_box_side dst, uint32_t width, uint32_t
     g->painted = true;
 
     xc_copier copier = {job, {CU_MEMORYTYPE_HOST, job->lane->context}, g->direct->dst};
-    const uint64_t across = xc_min(width, pixels), down = pixels / across;
+    const uint64_t across = xc_max(xc_min(width, pixels), 1), down = pixels / across;
     for (uint64_t y = 0; y < rows; y += down)
         for (uint64_t x = 0; !status && x < width; x += across)
             status = add_rows(&copier, xc_side_moved(dst, x * pixel, y, 0),

@@ -36,7 +36,8 @@ typedef struct xc_queue {
     uint64_t id; /* never used twice; 0 for the per-thread stream, which is many streams */
     _Atomic uint64_t turns; /* pieces of scratch retired */
     bool owned;
-    bool pooled; /* the core keeps it for `context`, and may do so past that context's end */
+    bool pooled;  /* the core keeps it for `context`, and may do so past that context's end */
+    bool watched; /* each visit first checks the witness */
     const struct xc_block *witness;
     _Atomic(struct xc_word *) word;
     atomic_bool word_captured;
@@ -202,9 +203,8 @@ void xc_event_destroy(void *state, void *event);
 
 xcopy_status xc_status_word(void *state, xcopy_visit *visit, uint64_t **word);
 /*
- * The application may destroy a context of its own while xcopy still has a pooled stream, or a
- * deferred release, in it. A witness is a block that lasts exactly as long as the context. A
- * primary context is held, so its witness is NULL.
+ * The application may destroy or reset a context while xcopy still has a pooled stream, or a
+ * deferred release, in it. A witness is a block that lasts exactly as long as the context.
  */
 xcopy_status xc_witness_find(const xc_cuda *cuda, CUcontext context, int device,
                              const xc_block **witness);

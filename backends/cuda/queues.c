@@ -18,6 +18,7 @@ static xcopy_status create_stream(const xc_cuda *cuda, xc_queue *queue)
         status = XC_CU(cuda->fail, StreamCreate, &queue->stream, CU_STREAM_NON_BLOCKING);
     xc_scope_leave(&scope);
     queue->owned = true;
+    queue->watched = queue->pooled || !xc_context_is_primary(queue->context, queue->device);
     return status;
 }
 
@@ -129,7 +130,8 @@ xcopy_status xc_queue_enter(void *state, xcopy_visit *visit, const xcopy_place *
     xcopy_lane *lane = &visit->lane;
     if (xc_forked)
         return xc_process_refuse_child(cuda);
-    xcopy_status status = xc_witness_gone(queue->witness) ? revive(cuda, queue) : XCOPY_OK;
+    xcopy_status status =
+        queue->watched && xc_witness_gone(queue->witness) ? revive(cuda, queue) : XCOPY_OK;
     if (status)
         return status;
 

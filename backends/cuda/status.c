@@ -61,9 +61,6 @@ static xcopy_status find_page(const xc_cuda *cuda, CUcontext context, int device
 xcopy_status xc_witness_find(const xc_cuda *cuda, CUcontext context, int device,
                              const xc_block **witness)
 {
-    *witness = NULL;
-    if (xc_context_is_primary(context, device))
-        return XCOPY_OK;
     page *p;
     pthread_mutex_lock(&lock);
     const xcopy_status status = find_page(cuda, context, device, &p);

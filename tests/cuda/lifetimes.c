@@ -52,6 +52,21 @@ static void cuda_contexts_may_come_and_go(void **state)
     xcopy_close(ctx);
 }
 
+static void the_device_may_be_reset(void **state)
+{
+    xcopy_context *ctx = rig_context();
+    rig_close(state);
+    for (int round = 0; round < 2; round++) {
+        CU(DevicePrimaryCtxRetain, &rig.primary, 0);
+        CU(CtxSetCurrent, rig.primary);
+        work_in_current_context(ctx);
+        CU(CtxSetCurrent, NULL);
+        CU(DevicePrimaryCtxReset, 0);
+    }
+    xcopy_close(ctx);
+    rig_open(state);
+}
+
 static void a_queue_that_outlives_its_cuda_context_says_so(void **state)
 {
     (void)state;
@@ -145,6 +160,7 @@ int main(void)
     test_require_gpu();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cuda_contexts_may_come_and_go),
+        cmocka_unit_test(the_device_may_be_reset),
         cmocka_unit_test(a_queue_that_outlives_its_cuda_context_says_so),
         cmocka_unit_test(another_streams_capture_is_left_intact),
         cmocka_unit_test(a_child_gets_errors_for_the_gpu_and_keeps_the_host),

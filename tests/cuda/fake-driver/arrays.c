@@ -5,6 +5,7 @@ static CUmipmappedArray arrays; /* never freed, so that a stale handle is seen *
 
 static size_t divide_up(size_t value, size_t unit)
 {
+    fake_insist(unit, "a tile has no size");
     return (value + unit - 1) / unit;
 }
 

@@ -119,6 +119,15 @@ static CUresult primary_release(CUdevice device)
     return CUDA_SUCCESS;
 }
 
+static CUresult primary_reset(CUdevice device)
+{
+    ENTER(0);
+    NEED_DEVICE(device);
+    if (contexts[device].alive)
+        end(&contexts[device]);
+    return CUDA_SUCCESS;
+}
+
 static CUresult primary_state(CUdevice device, unsigned *flags, int *active)
 {
     ENTER(0);
@@ -227,6 +236,7 @@ const fake_call fake_context_calls[] = {
     CALL(DeviceCanAccessPeer, 4000, can_access_peer),
     CALL(DevicePrimaryCtxRetain, 7000, primary_retain),
     CALL(DevicePrimaryCtxRelease, 11000, primary_release),
+    CALL(DevicePrimaryCtxReset, 11000, primary_reset),
     CALL(DevicePrimaryCtxGetState, 7000, primary_state),
     CALL(CtxCreate, 3020, create),
     CALL(CtxDestroy, 4000, destroy),

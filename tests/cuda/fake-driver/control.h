@@ -23,7 +23,7 @@ typedef struct fake_stats {
     uint64_t faults; /* failures injected */
     /*
      * Allocations, registrations, arrays, surfaces, streams, events and so on that exist. xcopy
-     * keeps one pinned page of status words for the life of each context that has needed one.
+     * keeps one pinned page of status words for the life of each context that it has used.
      */
     uint64_t live;
     uint64_t device_bytes, pinned_bytes;
