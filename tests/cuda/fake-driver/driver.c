@@ -44,7 +44,8 @@ void fake_abort(const char *complaint)
 /* Each block starts with its size. Small ones are kept on a list for their power of two. */
 enum {
     HEADER = 64,
-    SMALL = 16
+    SMALL = 16,
+    SLAB = 1 << SMALL
 };
 static void *spare[SMALL];
 
@@ -61,16 +62,27 @@ static void *pages(size_t bytes)
     return ptr;
 }
 
+static void add_spares(int class)
+{
+    char *slab = pages(SLAB);
+    for (size_t at = 0; at < SLAB; at += (size_t)1 << class) {
+        *(void **)(slab + at) = spare[class];
+        spare[class] = slab + at;
+    }
+}
+
 void *fake_alloc(size_t bytes)
 {
     const int class = size_class(bytes);
     char *block;
-    if (class < SMALL && spare[class]) {
+    if (class < SMALL) {
+        if (!spare[class])
+            add_spares(class);
         block = spare[class];
         spare[class] = *(void **)block;
         memset(block + HEADER, 0, bytes);
     } else {
-        block = pages(class < SMALL ? (size_t)1 << class : bytes + HEADER);
+        block = pages(bytes + HEADER);
     }
     *(size_t *)block = bytes;
     return block + HEADER;
