@@ -2,6 +2,9 @@
 
 #include "error.h"
 #include "list.h"
+#include "shape.h"
+
+#define NO_ELEMENT UINT64_MAX
 
 xcopy_status xc_elements_complete(xcopy_buffer_array *a)
 {
@@ -45,7 +48,7 @@ static bool entry_runs(const xcopy_dma_work *w, uint64_t i, uint64_t *src, uint6
 {
     *src = (uint64_t)xc_list_value(&w->src.index, i);
     *dst = (uint64_t)xc_list_value(&w->dst.index, i);
-    return *src != UINT64_MAX && *dst != UINT64_MAX;
+    return *src != NO_ELEMENT && *dst != NO_ELEMENT;
 }
 
 static int compare_indices(const void *a, const void *b)
@@ -62,7 +65,7 @@ static read_set read_set_make(const xcopy_dma_work *w)
     for (uint64_t i = 0, src, dst; set.words && i < w->count; i++) {
         const bool runs = entry_runs(w, i, &src, &dst);
         if (sorted)
-            set.words[i] = runs ? src : UINT64_MAX;
+            set.words[i] = runs ? src : NO_ELEMENT;
         else if (runs)
             set.words[src / 64] |= UINT64_C(1) << src % 64;
     }
@@ -78,51 +81,65 @@ static bool read_set_has(const read_set *set, uint64_t index)
     return set->words[index / 64] >> index % 64 & 1;
 }
 
-/* Element j of the destination lies on element j + shift of the source. */
-static xcopy_status check_shift(const xcopy_dma_work *w, int64_t shift)
+/*
+ * The source elements that `length` bytes at `at` from the source's start would touch: at most
+ * two. The rest of `touched` is set to no element.
+ */
+static void elements_at(const xcopy_dma_work *w, int64_t at, uint64_t touched[2])
+{
+    const int64_t stride = (int64_t)w->src.stride, length = (int64_t)w->length;
+    const int64_t phase = at % stride + (at % stride < 0 ? stride : 0);
+    const int64_t element = at / stride - (at % stride < 0);
+    touched[0] = phase < length ? (uint64_t)element : NO_ELEMENT;
+    touched[1] = stride - phase < length ? (uint64_t)element + 1 : NO_ELEMENT;
+}
+
+/* The destination starts `distance` bytes after the source. */
+static xcopy_status check_entries(const xcopy_dma_work *w, int64_t distance)
 {
     const read_set set = read_set_make(w);
     if (!set.words)
         return xc_no_memory();
     xcopy_status status = XCOPY_OK;
-    for (uint64_t i = 0, src, dst; i < w->count && status == XCOPY_OK; i++) {
+    for (uint64_t i = 0, src, dst, touched[2]; i < w->count && status == XCOPY_OK; i++) {
         if (!entry_runs(w, i, &src, &dst))
             continue;
-        const uint64_t under = dst + (uint64_t)shift;
-        if (under < w->src.count && read_set_has(&set, under))
-            status = xc_fail(XCOPY_ERR_OVERLAP,
-                             "entry %" PRIu64 ": dst element %" PRIu64
-                             " would overlap src element %" PRIu64 ", which is read",
-                             i, dst, under);
+        elements_at(w, distance + (int64_t)(dst * w->dst.stride), touched);
+        for (int t = 0; t < 2; t++) {
+            if (touched[t] < w->src.count && read_set_has(&set, touched[t]))
+                status = xc_fail(XCOPY_ERR_OVERLAP,
+                                 "entry %" PRIu64 ": dst element %" PRIu64
+                                 " would overlap src element %" PRIu64 ", which is read",
+                                 i, dst, touched[t]);
+        }
     }
     free(set.words);
     return status;
+}
+
+static xc_shape layer_shape(const xcopy_dma_work *w, const xcopy_elements *side, uint32_t layer)
+{
+    return (xc_shape){side->bases[layer], w->length, side->count, 1, side->stride};
 }
 
 /* `cleared` is the distance last found harmless: the layers of one array all have the same. */
 static xcopy_status check_layers(const xcopy_dma_work *w, uint32_t src_layer, uint32_t dst_layer,
                                  int64_t *cleared)
 {
-    const int64_t stride = (int64_t)w->src.stride, length = (int64_t)w->length;
-    const int64_t distance =
-        (int64_t)((uintptr_t)w->dst.bases[dst_layer] - (uintptr_t)w->src.bases[src_layer]);
-    if (distance == *cleared || distance >= (int64_t)(w->src.count - 1) * stride + length ||
-        -distance >= (int64_t)(w->dst.count - 1) * stride + length)
+    const xc_shape src = layer_shape(w, &w->src, src_layer);
+    const xc_shape dst = layer_shape(w, &w->dst, dst_layer);
+    const int64_t distance = (int64_t)((uintptr_t)dst.start - (uintptr_t)src.start);
+    if (distance == *cleared || !xc_spans_meet(&src, &dst) ||
+        (src.row_pitch == dst.row_pitch && !xc_shapes_overlap(&src, &dst)))
         return XCOPY_OK;
     *cleared = distance;
-
-    const int64_t phase = (distance % stride + stride) % stride;
-    const int64_t shift = (distance - phase) / stride;
-    if (phase < length)
-        XC_TRY(check_shift(w, shift));
-    return stride - phase < length ? check_shift(w, shift + 1) : XCOPY_OK;
+    return check_entries(w, distance);
 }
 
 /* Comparing like layers, and the first with every other, covers one array at any two ranges. */
 xcopy_status xc_elements_check_overlap(const xcopy_dma_work *w)
 {
-    if (w->src.stride != w->dst.stride || !xc_list_known(&w->src.index) ||
-        !xc_list_known(&w->dst.index) || w->live_count.ptr)
+    if (!xc_list_known(&w->src.index) || !xc_list_known(&w->dst.index) || w->live_count.ptr)
         return XCOPY_OK;
     int64_t cleared = INT64_MIN;
     for (uint32_t layer = 0; layer < w->layers; layer++)

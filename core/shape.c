@@ -117,8 +117,7 @@ static bool rows_meet(const grid *few, const grid *other)
 
 bool xc_shapes_overlap(const xc_shape *a, const xc_shape *b)
 {
-    const uintptr_t a_start = (uintptr_t)a->start, b_start = (uintptr_t)b->start;
-    if (a_start + xc_shape_span(a) <= b_start || b_start + xc_shape_span(b) <= a_start)
+    if (!xc_spans_meet(a, b))
         return false;
 
     const grid ga = grid_of(a), gb = grid_of(b);

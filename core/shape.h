@@ -29,6 +29,13 @@ static inline uint64_t xc_shape_run(const xc_shape *s)
     return s->slice_pitch == slice ? slice * s->depth : slice;
 }
 
+/* Whether two shapes could meet, going by their first and last bytes alone. */
+static inline bool xc_spans_meet(const xc_shape *a, const xc_shape *b)
+{
+    const uintptr_t a_start = (uintptr_t)a->start, b_start = (uintptr_t)b->start;
+    return a_start < b_start + xc_shape_span(b) && b_start < a_start + xc_shape_span(a);
+}
+
 bool xc_shape_overlaps_itself(const xc_shape *s);
 
 /* Exact if the pitches are equal or one has at most 65,536 rows; beyond that, false. */

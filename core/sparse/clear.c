@@ -16,8 +16,8 @@ typedef struct clearing {
 static void add_region(clearing *c, const xcopy_array *array, const xcopy_region *r)
 {
     const uint64_t element = array->view.info.element_size, row = r->width * element;
-    const uint64_t width = xc_min(row, ZEROS_BYTES);
-    const uint64_t height = xc_min(r->height, ZEROS_BYTES / width);
+    const uint64_t width = xc_min(xc_or(row, 1), ZEROS_BYTES);
+    const uint64_t height = xc_min(xc_or(r->height, 1), ZEROS_BYTES / width);
     const uint64_t depth = xc_min(r->depth, ZEROS_BYTES / (width * height));
     for (uint64_t z = 0; z < r->depth; z += depth) {
         for (uint64_t y = 0; y < r->height; y += height) {

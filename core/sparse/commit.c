@@ -14,12 +14,12 @@ static xcopy_status read_region(xcopy_array *array, const xcopy_region *region, 
     return xc_piece_touching(array, region, piece);
 }
 
-/* The `count` tiles of a piece that are mapped, or that are not. */
+/* The `count` tiles of a piece that are mapped, or that are not, with room to merge them. */
 static xcopy_status select_tiles(xc_job *job, const xc_piece *piece, bool mapped, uint64_t count,
                                  xc_piece **tiles)
 {
     XC_TRY(xc_map_check_size(count));
-    *tiles = xc_arena_take(&job->arena, count, sizeof **tiles);
+    *tiles = xc_arena_take(&job->arena, 2 * count, sizeof **tiles);
     if (!*tiles)
         return xc_no_memory();
     for (uint64_t i = 0, found = 0; found < count; i++) {
@@ -33,8 +33,8 @@ static xcopy_status select_tiles(xc_job *job, const xc_piece *piece, bool mapped
 /* Unmaps what a commit could not clear. The message stays that of the first failure. */
 static xcopy_status undo(xcopy_status failure, xc_piece *pieces, size_t count, xcopy_queue *queue)
 {
-    char message[XC_MESSAGE_MAX] = "";
-    strncat(message, xcopy_error_message(), sizeof message - 1);
+    char message[XC_MESSAGE_MAX];
+    memcpy(message, xcopy_error_message(), sizeof message);
     for (size_t i = 0; i < count; i++)
         pieces[i].chunk = NULL;
     xc_job job;

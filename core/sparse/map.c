@@ -113,7 +113,6 @@ static xcopy_status read_entry(const xc_job *job, const void *entries, size_t in
         return xc_fail(XCOPY_ERR_INVALID, "device_mask is 0x%x, but array is on device %d",
                        p.device_mask, device);
     XC_TRY(read_part(&p, &pieces[index]));
-    pieces[index].order = (uint32_t)index;
     return p.pool ? read_backing(&p, &pieces[index]) : XCOPY_OK;
 }
 
@@ -182,7 +181,7 @@ static xcopy_status build(xc_job *job, const void *entries, size_t count)
     if (count == 1)
         return xc_map_add_step(job, listed, total > 0);
 
-    xc_piece *tiles = xc_arena_take(&job->arena, total, sizeof *tiles), *next = tiles;
+    xc_piece *tiles = xc_arena_take(&job->arena, 2 * total, sizeof *tiles), *next = tiles;
     if (!tiles)
         return xc_no_memory();
     for (size_t i = 0; i < count; i++) {

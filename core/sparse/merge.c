@@ -2,57 +2,83 @@
  * The driver charges for each entry of a map list, whatever its size. So tiles are joined into
  * rows, rows into slabs and slabs into boxes, wherever the pool has them in that same order.
  */
-#include <stdlib.h>
+#include <string.h>
 
 #include "piece.h"
 
-#define ORDER_BY(a, b, field)                                                                      \
-    if ((a)->field != (b)->field)                                                                  \
-    return (a)->field < (b)->field ? -1 : 1
+#define KEY_COUNT 7
 
-/* Orders pieces so that those that could join along an axis are together. */
-static int compare_across(const xc_piece *a, const xc_piece *b, int axis)
+/* Sorted by these, least significant first, pieces that can join along `axis` are adjacent. */
+static uint64_t key_of(const xc_piece *piece, int axis, int key)
 {
-    if (a->array != b->array)
-        return (uintptr_t)a->array < (uintptr_t)b->array ? -1 : 1;
-    ORDER_BY(a, b, part);
-    ORDER_BY(a, b, layer);
-    ORDER_BY(a, b, level);
-    for (int other = 2; other >= 0; other--) {
-        if (other == axis)
-            continue;
-        ORDER_BY(a, b, at[other]);
-        ORDER_BY(a, b, size[other]);
+    switch (key) {
+    case 0:
+    case 1:
+    case 2:
+        return piece->at[(axis + key) % 3];
+    case 3:
+        return piece->level;
+    case 4:
+        return piece->layer;
+    case 5:
+        return piece->part;
+    default:
+        return (uintptr_t)piece->array;
     }
-    return 0;
 }
 
-static int compare_along(const void *left, const void *right, void *arg)
+static void sort_by_byte(xc_piece *pieces, size_t count, int axis, int key, int shift)
 {
-    const xc_piece *a = left, *b = right;
-    const int axis = *(const int *)arg, across = compare_across(a, b, axis);
-    if (across)
-        return across;
-    ORDER_BY(a, b, at[axis]);
-    ORDER_BY(a, b, order);
-    return 0;
+    xc_piece *unsorted = memcpy(pieces + count, pieces, count * sizeof *pieces);
+    size_t starts[257] = {0};
+    for (size_t i = 0; i < count; i++)
+        starts[(key_of(&unsorted[i], axis, key) >> shift & 255) + 1]++;
+    for (int digit = 0; digit < 256; digit++)
+        starts[digit + 1] += starts[digit];
+    for (size_t i = 0; i < count; i++)
+        pieces[starts[key_of(&unsorted[i], axis, key) >> shift & 255]++] = unsorted[i];
+}
+
+/* A radix sort on the bytes that vary. It is stable, so a place's last entry stays its last. */
+static void sort_along(xc_piece *pieces, size_t count, int axis)
+{
+    for (int key = 0; key < KEY_COUNT; key++) {
+        uint64_t varying = 0;
+        for (size_t i = 1; i < count; i++)
+            varying |= key_of(&pieces[i], axis, key) ^ key_of(pieces, axis, key);
+        for (int shift = 0; varying; shift += 8, varying >>= 8) {
+            if (varying & 255)
+                sort_by_byte(pieces, count, axis, key, shift);
+        }
+    }
+}
+
+/* Whether two pieces differ in nothing but their extent along `axis`, and their backing. */
+static bool in_line(const xc_piece *a, const xc_piece *b, int axis)
+{
+    for (int key = 1; key < KEY_COUNT; key++) {
+        if (key_of(a, axis, key) != key_of(b, axis, key))
+            return false;
+    }
+    const int second = (axis + 1) % 3, third = (axis + 2) % 3;
+    return a->size[second] == b->size[second] && a->size[third] == b->size[third];
 }
 
 static bool continues(const xc_piece *a, const xc_piece *b, int axis)
 {
-    return compare_across(a, b, axis) == 0 && a->at[axis] + a->size[axis] == b->at[axis] &&
-           a->chunk == b->chunk && (!a->chunk || a->pool_tile + xc_piece_tiles(a) == b->pool_tile);
+    return a->at[axis] + a->size[axis] == b->at[axis] && a->chunk == b->chunk &&
+           (!a->chunk || a->pool_tile + xc_piece_tiles(a) == b->pool_tile) && in_line(a, b, axis);
 }
 
 static bool overruled(const xc_piece *a, const xc_piece *next, int axis)
 {
-    return a->at[axis] == next->at[axis] && compare_across(a, next, axis) == 0;
+    return a->at[axis] == next->at[axis] && in_line(a, next, axis);
 }
 
 size_t xc_pieces_merge(xc_piece *pieces, size_t count)
 {
     for (int axis = 0; axis < 3 && count > 1; axis++) {
-        qsort_r(pieces, count, sizeof *pieces, compare_along, &axis);
+        sort_along(pieces, count, axis);
         size_t kept = 0;
         for (size_t i = 0; i < count; i++) {
             if (i + 1 < count && overruled(&pieces[i], &pieces[i + 1], axis))

@@ -10,7 +10,6 @@ typedef struct xc_piece {
     xcopy_map_part part;
     uint32_t level, layer;
     uint32_t at[3], size[3]; /* in tiles */
-    uint32_t order;          /* in its list */
     struct xc_chunk *chunk;  /* NULL: unmapped */
     uint64_t pool_tile;      /* of the first tile; the rest follow in x, y, z order */
 } xc_piece;
@@ -37,7 +36,7 @@ xc_extent xc_level_tiles(const xcopy_array_info *info, uint32_t level);
 
 /*
  * Turns a list of single tiles, in which the last of each place counts, into few pieces with the
- * same effect and no place twice. Returns how many.
+ * same effect and no place twice. Returns how many. It needs room for twice `count`.
  */
 size_t xc_pieces_merge(xc_piece *pieces, size_t count);
 

@@ -99,6 +99,12 @@ TEST(no_element_is_both_read_and_written)
     refused(DMA(.src = ARRAY(target + 24), .dst = ARRAY(target), .count = 2), OVERLAP, "entry 1");
     assert_ok(DMA(.src = ARRAY(target), .dst = ARRAY(target + 32), .count = 2));
 
+    /* Compacting in place: with a gap, one element fits before the first that is read. */
+#define COMPACT(entries)                                                                           \
+    DMA(.src = ARRAY(target + 16, .stride = 19), .dst = ARRAY(target), .count = (entries))
+    refused(COMPACT(2), OVERLAP, "entry 1: dst element 1 would overlap src element 0");
+    assert_ok(COMPACT(1));
+
 #define LAYERED(first)                                                                             \
     DMA(.src = ARRAY(target, .layer_count = 4), .dst = ARRAY(target, .layer_count = 4),            \
         .count = 1, .dst_layer = (first), .layers = 2)

@@ -271,7 +271,8 @@ TEST(a_plan_maps_a_deferred_array_when_it_runs)
 
 int main(void)
 {
-    if (TEST_DEVICE != XCOPY_HOST)
+    const int device = TEST_DEVICE;
+    if (device != XCOPY_HOST)
         test_require_gpu();
     const struct CMUnitTest tests[] = {
         CASE(a_bad_entry_refuses_the_whole_list),

@@ -62,6 +62,7 @@ static void check_order(int device, uint32_t width, uint32_t height, uint32_t de
     map_singly(tiled, &info, pool);
 
     const size_t bytes = (size_t)width * height * info.depth * info.element_size;
+    require(bytes > 0);
     uint8_t *written = malloc(2 * bytes), *read = written + bytes;
     require(written);
     test_fill_random(written, 2 * bytes, width);

@@ -54,14 +54,11 @@ static xcopy_buffer_array draw_elements(world *w, xcopy_layer layers[BATCH_MAX])
     return it;
 }
 
-/* Overlap is checked within one array. Between two different ones, it is the caller's to avoid. */
+/* Between the layers of two different arrays, overlap is the caller's to avoid. */
 static void keep_apart(const world *w, xcopy_dma_params *p, xcopy_layer layers[2][BATCH_MAX])
 {
     xcopy_buffer_array *const sides[] = {&p->src, &p->dst};
-    uint64_t strides[2];
-    for (int s = 0; s < 2; s++)
-        strides[s] = sides[s]->stride ? sides[s]->stride : sides[s]->element_size;
-    if (strides[0] == strides[1] && p->src.layer_count <= 1 && p->dst.layer_count <= 1)
+    if (p->src.layer_count <= 1 && p->dst.layer_count <= 1)
         return;
     for (int s = 0; s < 2; s++) {
         sides[s]->buffer = sides[s]->buffer ? w->buffers[s] : NULL;
