@@ -145,8 +145,7 @@ static cost mappings(size_t count)
     return spent;
 }
 
-/* `percent` is the most that the steps may grow to. */
-static void check_growth(cost (*request)(size_t count), uint64_t percent)
+static void check_growth(cost (*request)(size_t count))
 {
     shuffle(USUAL);
     request(USUAL); /* starts the backend */
@@ -156,23 +155,18 @@ static void check_growth(cost (*request)(size_t count), uint64_t percent)
     print_message("steps %zu to %zu, bytes %zu to %zu\n", usual.steps, most.steps, usual.bytes,
                   most.bytes);
     assert_true(usual.steps > USUAL);
-    assert_true(100 * most.steps <= percent * usual.steps);
+    assert_true(100 * most.steps <= TENFOLD * usual.steps);
     assert_true(100 * most.bytes <= TENFOLD * usual.bytes);
 }
 
-static void copies_grow_with_their_entries(void **state)
+static void requests_grow_with_their_entries(void **state)
 {
     (void)state;
-    check_growth(boxes, TENFOLD);
-    check_growth(planned_blocks, TENFOLD);
-    check_growth(blocks_within_one_array, TENFOLD);
-    check_growth(tiles, TENFOLD);
-}
-
-static void a_map_list_grows_no_faster_than_a_sort(void **state)
-{
-    (void)state;
-    check_growth(mappings, 1333); /* 10 log(MOST) / log(USUAL) */
+    check_growth(boxes);
+    check_growth(planned_blocks);
+    check_growth(blocks_within_one_array);
+    check_growth(tiles);
+    check_growth(mappings);
 }
 
 static void memory_grows_with_the_list_and_not_with_its_layers(void **state)
@@ -234,8 +228,7 @@ int main(void)
     assert_ok(xcopy_open(xcopy_open_params(.config_text = ini), &ctx));
     inject_install();
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(copies_grow_with_their_entries),
-        cmocka_unit_test(a_map_list_grows_no_faster_than_a_sort),
+        cmocka_unit_test(requests_grow_with_their_entries),
         cmocka_unit_test(memory_grows_with_the_list_and_not_with_its_layers),
         cmocka_unit_test(a_request_past_a_limit_is_refused_unread),
     };
