@@ -118,7 +118,7 @@ xcopy_status xcopy_datapath_handle(const xcopy_datapath *datapath, uint32_t vers
     return XCOPY_OK;
 }
 
-#define STALL_HINT "; a CUDA call that blocks on the host while the kernel runs can stall it"
+#define STALL_HINT "; freeing memory, loading a kernel or a blocking copy on the host can stall it"
 
 static xcopy_status describe(uint64_t report)
 {

@@ -52,15 +52,24 @@ static xcopy_u64 *slot_at(const xcopy_ring *ring, uint64_t position)
 /* Reads a slot and empties it for the next lap. False unless all of it has arrived. */
 static bool slot_take(xcopy_u64 *slot, xcopy_descriptor *copy)
 {
-    xcopy_u64 words[XCOPY_SLOT_WORDS];
-    for (int i = 0; i < XCOPY_SLOT_WORDS; i++) {
+    xcopy_u64 words[XCOPY_SLOT_WORDS] = {[4] = 1}; /* one row, unless it says otherwise */
+    int count = 4;
+    for (int i = 0; i < count; i++) {
         words[i] = __atomic_load_n(&slot[i], __ATOMIC_ACQUIRE) ^ XCOPY_SLOT_FULL;
         if (words[i] & XCOPY_SLOT_FULL)
             return false;
+        if (i == 3 && words[i] & XCOPY_SLOT_ROWS)
+            count = XCOPY_SLOT_WORDS;
     }
-    for (int i = 0; i < XCOPY_SLOT_WORDS; i++)
+    for (int i = 0; i < count; i++)
         __atomic_store_n(&slot[i], 0, __ATOMIC_RELAXED);
-    memcpy(copy, words, sizeof *copy);
+    *copy = (xcopy_descriptor){.src = words[0],
+                               .dst = words[1],
+                               .width = words[2],
+                               .regions = words[3] & ~XCOPY_SLOT_ROWS,
+                               .rows = words[4],
+                               .src_pitch = words[5],
+                               .dst_pitch = words[6]};
     return true;
 }
 
@@ -83,9 +92,9 @@ static bool serve(xc_proxy *proxy)
         return false;
 
     xc_batch_merge(batch);
+    note(proxy, params->feed->submit(params->arg, batch, head));
     proxy->head = head;
     proxy->copies += batch->count;
-    note(proxy, params->feed->submit(params->arg, batch, head));
     return true;
 }
 

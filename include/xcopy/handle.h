@@ -73,11 +73,13 @@ XCOPY_INLINE int xcopy_regions_cross(xcopy_u64 regions)
 }
 
 /*
- * A descriptor on its way to the proxy: its fields in order, then a word to fill the cache line.
- * Each word has XCOPY_SLOT_FULL set, so they may cross the bus in any order.
+ * A descriptor on its way to the proxy: src, dst, width and regions; then, only if that word has
+ * XCOPY_SLOT_ROWS, rows, src_pitch, dst_pitch and a filler. Each word that is sent has
+ * XCOPY_SLOT_FULL set, so they may cross the bus in any order.
  */
 #define XCOPY_SLOT_WORDS 8
 #define XCOPY_SLOT_FULL (1ull << 63)
+#define XCOPY_SLOT_ROWS (1ull << 62)
 typedef struct xcopy_slot {
     xcopy_u64 words[XCOPY_SLOT_WORDS];
 } xcopy_slot;

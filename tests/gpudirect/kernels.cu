@@ -95,9 +95,11 @@ XCOPY_DEVICE void echo(const xcopy_handle &handle, unsigned *errors, unsigned ro
         echo<scope>(handle, errors, rounds);                                                       \
     }
 
-KERNELS(thread, XCOPY_THREAD)
 KERNELS(warp, XCOPY_WARP)
+#ifndef __CUDACC_RTC__ /* the same templates again, at seconds each */
+KERNELS(thread, XCOPY_THREAD)
 KERNELS(block, XCOPY_BLOCK)
+#endif
 
 /* Every thread that a GPU can hold enqueues elements from array 1 to array 0, then waits once. */
 extern "C" __global__ void __launch_bounds__(1024)

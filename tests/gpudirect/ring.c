@@ -9,7 +9,7 @@
 #include "gpudirect/proxy.h"
 #include "support/support.h"
 
-/* What ring.h needs. The fence is folded into the accesses, which ThreadSanitizer can follow. */
+/* What ring.h needs. Fences are folded into the accesses, which ThreadSanitizer can follow. */
 #define XCOPY_DEVICE static inline
 #define xcopy_word_load(word) __atomic_load_n(word, __ATOMIC_ACQUIRE)
 #define xcopy_word_acquire(word) (void)xcopy_word_load(word)
@@ -17,7 +17,6 @@
 #define xcopy_word_store_pair(words, first, second)                                                \
     (xcopy_word_store((words) + 1, second), xcopy_word_store(words, first))
 #define xcopy_word_add(word, value) __atomic_fetch_add(word, value, __ATOMIC_ACQ_REL)
-#define xcopy_system_fence() (void)0
 #define xcopy_clock_ns() clock_ns(CLOCK_MONOTONIC)
 #define xcopy_sleep_ns(ns) ((void)(ns), (void)sched_yield())
 
@@ -237,7 +236,8 @@ static void half_a_slot_is_not_run(void **state)
     for (int missing = 0; missing < XCOPY_SLOT_WORDS; missing++) {
         rig *r = rig_start(5 * MILLISECOND);
         for (int i = 0; i < XCOPY_SLOT_WORDS; i++)
-            xcopy_word_store(&r->slots[0].words[i], i == missing ? 0 : XCOPY_SLOT_FULL | 1);
+            xcopy_word_store(&r->slots[0].words[i],
+                             i == missing ? 0 : XCOPY_SLOT_FULL | XCOPY_SLOT_ROWS);
         assert_int_equal(await(r, 1), XCOPY_ERR_TIMEOUT);
         assert_int_equal(xcopy_word_load(&r->counters.done), 0);
         rig_stop(r);

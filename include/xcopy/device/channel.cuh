@@ -58,6 +58,7 @@ XCOPY_DEVICE bool xcopy_proxy_share(xcopy_channel<Scope> &channel, const xcopy_d
         team.rank == 0 && !xcopy_ring_reserve(&ring, &channel.watch, team.size, &first);
     if (__any_sync(lanes, late))
         return false;
+    xcopy_release_fence(); /* overlaps the wait for `first` */
     const xcopy_u64 position = __shfl_sync(lanes, first, __ffs(lanes) - 1) + team.rank;
     xcopy_ring_publish(&ring, position, &copy);
     channel.end = position + 1;

@@ -59,6 +59,20 @@ XCOPY_DEVICE bool xcopy_team_any(xcopy_scope scope, bool vote)
     return scope == XCOPY_WARP ? __any_sync(~0u, vote) : vote;
 }
 
+#define XCOPY_ONE_WAY_FENCES                                                                       \
+    (__CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208)
+
+/* Orders what the team has read and written before what the caller writes next, for the host too.
+ */
+XCOPY_DEVICE void xcopy_release_fence()
+{
+#if XCOPY_ONE_WAY_FENCES
+    asm volatile("fence.release.sys;" ::: "memory");
+#else
+    asm volatile("fence.acq_rel.sys;" ::: "memory");
+#endif
+}
+
 /* The rest is what ring.h asks of its includer. */
 
 XCOPY_DEVICE xcopy_u64 xcopy_word_load(const xcopy_u64 *word)
@@ -66,11 +80,14 @@ XCOPY_DEVICE xcopy_u64 xcopy_word_load(const xcopy_u64 *word)
     return *(const volatile xcopy_u64 *)word;
 }
 
-XCOPY_DEVICE xcopy_u64 xcopy_word_acquire(const xcopy_u64 *word)
+/* Orders later accesses after a load of `word` that has just been made. */
+XCOPY_DEVICE void xcopy_word_acquire(const xcopy_u64 *word)
 {
-    xcopy_u64 value;
-    asm volatile("ld.acquire.sys.u64 %0, [%1];" : "=l"(value) : "l"(word) : "memory");
-    return value;
+#if XCOPY_ONE_WAY_FENCES
+    asm volatile("fence.acquire.sys;" ::: "memory");
+#else
+    asm volatile("{ .reg .u64 value; ld.acquire.sys.u64 value, [%0]; }" ::"l"(word) : "memory");
+#endif
 }
 
 XCOPY_DEVICE void xcopy_word_store(xcopy_u64 *word, xcopy_u64 value)
@@ -87,11 +104,6 @@ XCOPY_DEVICE void xcopy_word_store_pair(xcopy_u64 *words, xcopy_u64 first, xcopy
 XCOPY_DEVICE xcopy_u64 xcopy_word_add(xcopy_u64 *word, xcopy_u64 value)
 {
     return atomicAdd(word, value);
-}
-
-XCOPY_DEVICE void xcopy_system_fence()
-{
-    asm volatile("fence.acq_rel.sys;" ::: "memory");
 }
 
 XCOPY_DEVICE long long xcopy_clock_ns()
