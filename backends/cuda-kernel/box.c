@@ -199,7 +199,7 @@ static xc_kernel linear_kernel(const xc_job *job, const xc_box *box)
     if (box->method != XC_METHOD_UNITS)
         return box->method == XC_METHOD_REALIGN ? XC_KERNEL_box_realign : XC_KERNEL_box_packed;
     if (box->unit < XC_WORD)
-        return XC_KERNEL_box_narrow;
+        return box->items == box->rows.value ? XC_KERNEL_box_column : XC_KERNEL_box_narrow;
     return job->sms ? XC_KERNEL_box_aligned_deep : XC_KERNEL_box_aligned;
 }
 

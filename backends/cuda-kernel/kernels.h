@@ -22,6 +22,7 @@
     X(box, box_aligned_deep, xc_box_args, 256)                                                     \
     X(box, box_realign, xc_box_args, 256)                                                          \
     X(box, box_narrow, xc_box_args, 256)                                                           \
+    X(box, box_column, xc_box_args, 256)                                                           \
     X(box, box_packed, xc_box_args, 256)                                                           \
     X(box, box_array, xc_array_args, 512)                                                          \
     X(box, batch_linear, xc_batch_args, 128)                                                       \

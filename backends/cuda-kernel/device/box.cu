@@ -101,13 +101,16 @@ XC_KERNEL(box_realign, xc_box_args)
 XC_KERNEL(box_narrow, xc_box_args)
 {
     const xc_box *box = &args->box;
-    XC_FOR_EACH_TASK (task, args->tasks, self) {
-        const xc_items items = box_share(args->tasks, self, task, box);
-        if (box->items == box->rows.value && box->slots.value == 1)
-            xc_rows_copy_narrow(box, XC_AXES_COLUMN, items);
-        else
-            xc_rows_copy_narrow(box, XC_AXES_ALL, items);
-    }
+    XC_FOR_EACH_TASK (task, args->tasks, self)
+        xc_rows_copy_narrow(box, XC_AXES_ALL, box_share(args->tasks, self, task, box));
+}
+
+/* The same for one slice with one unit in each row, such as a channel of an image. */
+XC_KERNEL(box_column, xc_box_args)
+{
+    const xc_box *box = &args->box;
+    XC_FOR_EACH_TASK (task, args->tasks, self)
+        xc_rows_copy_narrow(box, XC_AXES_COLUMN, box_share(args->tasks, self, task, box));
 }
 
 /* One box that is packed into pinned memory, or unpacked from it. */
