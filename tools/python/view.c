@@ -82,6 +82,14 @@ static const xc_framework *framework_of(PyTypeObject *type)
     return &known->framework;
 }
 
+static bool read_integer(PyObject *object, PyObject *attribute, int64_t *value)
+{
+    PyObject *number = PyObject_GetAttr(object, attribute);
+    *value = number ? PyLong_AsLongLong(number) : -1;
+    Py_XDECREF(number);
+    return *value != -1 || !PyErr_Occurred();
+}
+
 bool xc_framework_has_streams(const xc_framework *framework)
 {
     return framework->exchange || framework->current_stream != Py_None;
@@ -94,9 +102,14 @@ bool xc_framework_stream(const xc_framework *framework, int device, void **strea
         return framework->exchange->current_stream(DLPACK_CUDA, device, stream) == 0;
     if (framework->current_stream == Py_None)
         return true;
-    PyObject *current = PyObject_CallFunction(framework->current_stream, "i", device);
-    const bool ok = current && xc_stream_read(current, stream);
+    PyObject *number = PyLong_FromLong(device);
+    PyObject *current = number ? PyObject_CallOneArg(framework->current_stream, number) : NULL;
+    PyObject *attribute = framework->method == METHOD_CUPY ? xc_words.ptr : xc_words.cuda_stream;
+    int64_t handle = 0;
+    const bool ok = current && read_integer(current, attribute, &handle);
     Py_XDECREF(current);
+    Py_XDECREF(number);
+    *stream = (void *)(uintptr_t)handle;
     return ok;
 }
 
@@ -183,14 +196,6 @@ static bool read_numpy(xc_view *view, PyObject *array, const char *name)
     const bool ok = from_buffer(view, &buffer, name);
     PyBuffer_Release(&buffer);
     return ok;
-}
-
-static bool read_integer(PyObject *object, PyObject *attribute, int64_t *value)
-{
-    PyObject *number = PyObject_GetAttr(object, attribute);
-    *value = number ? PyLong_AsLongLong(number) : -1;
-    Py_XDECREF(number);
-    return *value != -1 || !PyErr_Occurred();
 }
 
 /* Its attributes are quicker than its __dlpack__, and cover every dtype. */
