@@ -13,15 +13,19 @@ enum {
 #define CHUNKS_PER_THREAD 4                /* so that little time passes with only one leg busy */
 #define CHUNK_COST (UINT64_C(128) << 10)   /* the least work that pays for a call to the driver */
 #define SHARED_CHUNK (UINT64_C(128) << 10) /* with less for each buffer, use fewer threads */
-#define RELAY_THREADS 2                    /* between GPUs, a thread only submits */
+#define LINK_THREADS 12 /* enough to fill the link; more only shorten the rings */
+#define RELAY_THREADS 2 /* between GPUs, a thread only submits */
+
+/* By the time a thread has gone round this much, a buffer has left its core's cache. */
+#define RING_BYTES (UINT64_C(4) << 20)
 
 typedef struct pipeline {
     const xc_staged *staged;
     const xcopy_request *request;
     uint32_t threads;
-    uint64_t buffer_bytes;
+    uint64_t buffer_bytes, ring; /* each thread uses `ring` buffers in turn */
     xc_cut cut;
-    uint8_t *buffers;                     /* two for each thread */
+    uint8_t *buffers;
     xcopy_lane *lanes[XC_MAX_THREADS][2]; /* NULL for a leg that the CPU runs */
 
     _Atomic uint64_t next; /* the first chunk that no thread has taken */
@@ -88,18 +92,16 @@ static void run_thread(void *arg, uint64_t thread, uint32_t worker)
     const uint64_t none = p->cut.count;
     xc_leg legs[2] = {make_leg(p, thread, IN), make_leg(p, thread, OUT)};
     uint64_t chunks[2] = {[IN] = take_chunk(p), [OUT] = none};
-    uint8_t *buffers[2] = {p->buffers + 2 * thread * p->buffer_bytes,
-                           p->buffers + (2 * thread + 1) * p->buffer_bytes};
+    uint8_t *ring = p->buffers + thread * p->ring * p->buffer_bytes, *buffers[2] = {0};
 
-    while (chunks[IN] != none || chunks[OUT] != none) {
+    for (uint64_t turn = 0; chunks[IN] != none || chunks[OUT] != none; turn++) {
+        buffers[IN] = ring + turn % p->ring * p->buffer_bytes;
         const xcopy_status status = step(p, legs, chunks, buffers);
         if (status != XCOPY_OK) {
             note_failure(p, status);
             return;
         }
-        uint8_t *filled = buffers[IN];
-        buffers[IN] = buffers[OUT];
-        buffers[OUT] = filled;
+        buffers[OUT] = buffers[IN];
         chunks[OUT] = chunks[IN];
         chunks[IN] = take_chunk(p);
     }
@@ -117,6 +119,8 @@ static void plan(pipeline *p)
     uint64_t threads = xc_host_useful_threads(engine, cost);
     if (!xc_host_reaches(&request->src) && !xc_host_reaches(&request->dst))
         threads = xc_min(threads, RELAY_THREADS);
+    else if (cost < 2 * request->bytes)
+        threads = xc_min(threads, LINK_THREADS);
     threads = xc_max(xc_min(threads, limit / (2 * xc_min(p->staged->chunk, SHARED_CHUNK))), 1);
 
     const uint64_t chunks = xc_min(threads * CHUNKS_PER_THREAD, xc_max(cost / CHUNK_COST, 1));
@@ -126,6 +130,9 @@ static void plan(pipeline *p)
         xc_max(xc_min(wanted, allowed - allowed % BUFFER_ALIGNMENT), XC_STAGED_MIN_CHUNK);
     p->cut = xc_staged_cut(request, p->buffer_bytes);
     p->threads = (uint32_t)xc_min(threads, p->cut.count);
+
+    const uint64_t room = xc_min(limit / p->threads, RING_BYTES) / p->buffer_bytes;
+    p->ring = xc_max(xc_min(room, xc_divide_up(p->cut.count, p->threads)), 2);
 }
 
 static xcopy_status open_lanes(pipeline *p, xcopy_lane *parent)
@@ -161,7 +168,7 @@ xcopy_status xc_staged_pipeline(const xc_staged *staged, const xcopy_request *re
 
     xcopy_scratch bounce;
     const xcopy_status status =
-        host->scratch(lane, 2 * p.buffer_bytes * p.threads, XCOPY_SCRATCH_BOUNCE, &bounce);
+        host->scratch(lane, p.threads * p.ring * p.buffer_bytes, XCOPY_SCRATCH_BOUNCE, &bounce);
     if (status != XCOPY_OK)
         return status;
     p.buffers = bounce.pinned;

@@ -3,8 +3,8 @@
  *
  * A request is cut into chunks, and each goes in two legs: from the source into a pinned bounce
  * buffer, where it lies packed, and from there to the destination. The CPU runs a leg in host
- * memory, and another backend runs a leg on a GPU. Every thread has two buffers, so that one chunk
- * goes out while the next comes in.
+ * memory, and another backend runs a leg on a GPU. Each thread has a ring of buffers, so that one
+ * chunk goes out while the next comes in.
  *
  *     backend.c   options and entry points      chunks.c  what a chunk is, for each operation
  *     fetch.c     brings device lists over      leg.c     hands a leg to the CPU or a backend
