@@ -273,7 +273,8 @@ xcopy_status xcopy_explain(xcopy_context *ctx, const xcopy_explain_params *param
     XC_TRY(read_params(params, &s.params));
     sketch_request(ctx, &s);
 
-    const xc_rule *rule = xc_rule_match(ctx->registry, &s.request, &s.lane, s.params.tag);
+    const uint64_t entries = s.params.entries ? s.params.entries : xc_request_entries(&s.request);
+    const xc_rule *rule = xc_rule_match(ctx->registry, &s.request, entries, &s.lane, s.params.tag);
     xcopy_explanation ours = {
         .rule = rule ? rule->info.name : "default",
         .candidate_count = rule ? rule->candidate_count : 0,

@@ -11,12 +11,26 @@ typedef struct ballot {
     const char *reasons[XCOPY_MAX_BACKENDS];
 } ballot;
 
-static bool within_bounds(const xc_rule *rule, const xcopy_request *request)
+uint64_t xc_request_entries(const xcopy_request *request)
+{
+    switch (request->op) {
+    case XCOPY_OP_MEMCPY3D:
+        return request->memcpy3d.count;
+    case XCOPY_OP_DMA:
+        return request->dma.count * request->dma.layers;
+    case XCOPY_OP_GATHER_SCATTER:
+        return request->gather_scatter.count;
+    default:
+        return request->count;
+    }
+}
+
+static bool within_bounds(const xc_rule *rule, const xcopy_request *request, uint64_t entries)
 {
     const uint64_t measures[XC_MEASURE_COUNT] = {
         [XC_RUN] = request->run,         [XC_SRC_RUN] = request->src_run,
         [XC_DST_RUN] = request->dst_run, [XC_BYTES] = request->bytes,
-        [XC_COUNT] = request->count,
+        [XC_COUNT] = request->count,     [XC_ENTRIES] = entries,
     };
     for (int i = 0; i < XC_MEASURE_COUNT; i++) {
         if (measures[i] < rule->bounds[i].min || measures[i] > rule->bounds[i].max)
@@ -37,13 +51,13 @@ static bool tagged(const xc_rule *rule, const char *tag)
 }
 
 const xc_rule *xc_rule_match(const xc_registry *registry, const xcopy_request *request,
-                             const xcopy_lane *lane, const char *tag)
+                             uint64_t entries, const xcopy_lane *lane, const char *tag)
 {
     const xc_table *table = atomic_load_explicit(&registry->table, memory_order_acquire);
     const uint64_t class = UINT64_C(1)
                            << xc_class(request->op, request->src.kind, request->dst.kind);
     for (const xc_rule *rule = table->rules; rule < table->rules + table->count; rule++) {
-        if (rule->classes & class && within_bounds(rule, request) &&
+        if (rule->classes & class && within_bounds(rule, request, entries) &&
             on_device(rule, lane->device) && tagged(rule, tag))
             return rule;
     }
@@ -110,7 +124,8 @@ xcopy_status xc_route_request(xcopy_context *ctx, const xcopy_request *request,
         vote.candidates = &hint->force->forced[request->op];
         vote.count = 1;
     } else {
-        const xc_rule *rule = xc_rule_match(registry, request, lane, hint ? hint->tag : NULL);
+        const xc_rule *rule = xc_rule_match(registry, request, xc_request_entries(request), lane,
+                                            hint ? hint->tag : NULL);
         vote.candidates = rule ? rule->candidates[request->op] : NULL;
         vote.count = rule ? rule->candidate_count : 0;
     }

@@ -34,6 +34,7 @@ typedef enum xc_measure {
     XC_DST_RUN,
     XC_BYTES,
     XC_COUNT,
+    XC_ENTRIES,
     XC_MEASURE_COUNT,
 } xc_measure;
 
@@ -113,9 +114,12 @@ xcopy_status xc_account_open(xc_backend *backend, xcopy_op op, const char *rule,
 /* Counts a skip. True if the account has not seen its reason before. */
 bool xc_account_skip(xc_account *account, const char *reason);
 
+/* What the caller listed: boxes, mappings, elements in all layers, or tiles. */
+uint64_t xc_request_entries(const xcopy_request *request);
+
 /* The first rule that matches, or NULL. */
 const xc_rule *xc_rule_match(const xc_registry *registry, const xcopy_request *request,
-                             const xcopy_lane *lane, const char *tag);
+                             uint64_t entries, const xcopy_lane *lane, const char *tag);
 
 /* Reads the file `path` and then `text`, either of which may be NULL, and puts them in force. */
 xcopy_status xc_config_load(xcopy_context *ctx, const char *path, const char *text);

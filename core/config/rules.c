@@ -12,11 +12,12 @@
 
 #define RULE_KEYS                                                                                  \
     "backends, op, src, dst, device, tag, min_run, max_run, min_src_run, max_src_run, "            \
-    "min_dst_run, max_dst_run, min_bytes, max_bytes, min_count, max_count"
+    "min_dst_run, max_dst_run, min_bytes, max_bytes, min_count, max_count, "                       \
+    "min_entries, max_entries"
 
 static const char *const measure_names[XC_MEASURE_COUNT] = {
     [XC_RUN] = "run",     [XC_SRC_RUN] = "src_run", [XC_DST_RUN] = "dst_run",
-    [XC_BYTES] = "bytes", [XC_COUNT] = "count",
+    [XC_BYTES] = "bytes", [XC_COUNT] = "count",     [XC_ENTRIES] = "entries",
 };
 
 /* A rule, and the words for it. Equal words mean equal rules. */
@@ -123,8 +124,8 @@ static xcopy_status read_bound(builder *b, xc_measure measure, bool upper)
     const xc_key *key = xc_section_key(b->section, name);
     if (!key)
         return XCOPY_OK;
-    const xcopy_option type = {.type =
-                                   measure == XC_COUNT ? XCOPY_OPTION_COUNT : XCOPY_OPTION_BYTES};
+    const bool is_count = measure == XC_COUNT || measure == XC_ENTRIES;
+    const xcopy_option type = {.type = is_count ? XCOPY_OPTION_COUNT : XCOPY_OPTION_BYTES};
     xcopy_option_value value;
     XC_TRY(xc_value_parse(b->draft, key, &type, &value));
     if (upper && (!value.number || value.number < b->rule->bounds[measure].min))
@@ -133,8 +134,8 @@ static xcopy_status read_bound(builder *b, xc_measure measure, bool upper)
     *(upper ? &b->rule->bounds[measure].max : &b->rule->bounds[measure].min) = value.number;
 
     xc_append(shown, sizeof shown, "%" PRIu64, value.number);
-    add_condition(b, measure_names[measure], upper ? "<=" : ">=",
-                  measure == XC_COUNT ? shown : xc_format_size(value.number).text);
+    add_condition(b, measure_names[measure],
+                  upper ? "<=" : ">=", is_count ? shown : xc_format_size(value.number).text);
     return XCOPY_OK;
 }
 
@@ -156,6 +157,9 @@ static xcopy_status read_conditions(builder *b)
     XC_TRY(read_set(b, "op", XC_OP_NAMES, &b->rule->info.ops));
     XC_TRY(read_kinds(b, "src", &src));
     XC_TRY(read_kinds(b, "dst", &dst));
+    if (b->section->type == XC_SECTION_RULE && !xc_section_key(b->section, "op") &&
+        !((src & dst) >> XCOPY_KIND_ARRAY))
+        b->rule->info.ops &= ~(1u << XCOPY_OP_ARRAY_MAP); /* a mapping has arrays on both sides */
     cover(b->rule, src, dst);
     for (xc_measure measure = 0; measure < XC_MEASURE_COUNT; measure++) {
         b->rule->bounds[measure].max = UINT64_MAX;

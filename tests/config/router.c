@@ -54,6 +54,14 @@ static void each_condition_matches_up_to_its_edge(void **state)
         {RULE("max_bytes = 64"), REQUEST(.run = 8, .count = 8), REQUEST(.run = 13, .count = 5)},
         {RULE("min_count = 4"), REQUEST(.run = 1, .count = 4), REQUEST(.run = 9, .count = 3)},
         {RULE("max_count = 4"), REQUEST(.run = 9, .count = 4), REQUEST(.run = 1, .count = 5)},
+        {RULE("max_entries = 1"), REQUEST(.run = 8, .count = 9),
+         REQUEST(.run = 8, .count = 9, .entries = 2)},
+        {RULE("min_entries = 6"), REQUEST(XCOPY_OP_DMA, .run = 8, .count = 6, .layers = 3),
+         REQUEST(XCOPY_OP_DMA, .run = 8, .count = 5)},
+        {RULE("min_entries = 2"), REQUEST(XCOPY_OP_GATHER_SCATTER, .run = 8, .count = 16),
+         REQUEST(XCOPY_OP_GATHER_SCATTER, .run = 8, .count = 8)},
+        {RULE("min_entries = 2"), REQUEST(XCOPY_OP_ARRAY_MAP, .run = 8, .count = 2),
+         REQUEST(XCOPY_OP_ARRAY_MAP, .run = 8, .count = 1)},
         {RULE("op = dma, gather_scatter"), REQUEST(XCOPY_OP_GATHER_SCATTER, .run = 1, .count = 1),
          REQUEST(.run = 1, .count = 1)},
         {RULE("src = pinned, array"), REQUEST(.src = XCOPY_KIND_ARRAY, .run = 1, .count = 1),
@@ -113,6 +121,29 @@ static void a_rule_sees_the_tag_of_the_queue(void **state)
     assert_int_equal(served_by(ctx, 8, 2, plain), 'b');
     xcopy_queue_release(tagged);
     xcopy_queue_release(plain);
+    xcopy_close(ctx);
+}
+
+static void entries_tell_a_batch_from_one_box_of_many_rows(void **state)
+{
+    (void)state;
+    xcopy_context *ctx = open_ini(RULE("min_entries = 2"));
+    assert_int_equal(served_by(ctx, 8, 100, NULL), 'b');
+    char bytes[4] = "";
+    xcopy_memcpy3d_params boxes[2];
+    for (int i = 0; i < 2; i++)
+        boxes[i] = *xcopy_memcpy3d_params(.src.ptr = "x", .dst.ptr = &bytes[3 - i], .width = 1,
+                                          .height = 1, .depth = 1);
+    assert_ok(xcopy_memcpy3d_batch(ctx, boxes, 2, NULL));
+    assert_contains(mock.calls, "run:a");
+    xcopy_close(ctx);
+}
+
+static void a_rule_for_linear_memory_is_not_listed_under_array_map(void **state)
+{
+    (void)state;
+    xcopy_context *ctx = open_ini(RULE("src = host"));
+    assert_string_equal(routing_of(ctx), "r d src = host -> a\ndefault 1 -> b\n");
     xcopy_close(ctx);
 }
 
@@ -274,6 +305,8 @@ int main(void)
         FRESH(each_condition_matches_up_to_its_edge),
         FRESH(force_comes_first_then_rules_in_order_then_the_default),
         FRESH(a_rule_sees_the_tag_of_the_queue),
+        FRESH(entries_tell_a_batch_from_one_box_of_many_rows),
+        FRESH(a_rule_for_linear_memory_is_not_listed_under_array_map),
         FRESH(nothing_outside_the_list_is_tried),
         FRESH(a_failure_is_final),
         FRESH(explain_asks_every_candidate_and_counts_nothing),

@@ -49,6 +49,7 @@ static xcopy_explain_params read_request(cli_call *call)
         {"dst", CLI_CHOICE, &dst, KINDS, "the kind of memory that is written"},
         {"run", CLI_SIZE, &p.run, "BYTES", "the length that is contiguous on both sides"},
         {"count", CLI_COUNT, &p.count, "N", "the number of runs; default 1"},
+        {"entries", CLI_COUNT, &p.entries, "N", "the boxes of a batch, or the tiles"},
         {"src-run", CLI_SIZE, &p.src_run, "BYTES", "if the source is contiguous for longer"},
         {"dst-run", CLI_SIZE, &p.dst_run, "BYTES", "if the destination is contiguous for longer"},
         {"device", CLI_TEXT, &device, "N", "the GPU, or 'host' for host arrays; default 0"},
