@@ -122,6 +122,21 @@ static void neighbours_across_a_seam(void **state)
     free(host);
 }
 
+static void managed_memory_is_left_to_the_threads(void **state)
+{
+    test_rig *rig = *state;
+    test_memory *pinned = rig_memory(rig, XCOPY_KIND_PINNED, 4096);
+    CUdeviceptr managed;
+    assert_cu(MemAllocManaged, &managed, 4096, CU_MEM_ATTACH_GLOBAL);
+    const xcopy_buffer_array arrays[] = {{(void *)managed, .element_size = 4096, .count = 1},
+                                         {pinned->ptr, .element_size = 4096, .count = 1}};
+    rig_datapath(rig, xcopy_datapath_params(.arrays = arrays, .array_count = 2));
+    rig_run_ok(rig, "script_warp", &(test_request){.dst = {0, 0}, .src = {1, 0}}, 1);
+    assert_memory_equal((void *)managed, pinned->model, 4096);
+    assert_int_equal(rig_info(rig).descriptors, 0);
+    assert_cu(MemFree, managed);
+}
+
 /* Uses the rig's kernels, but a CUDA context, memory and a null stream of its own. */
 static void in_a_context_that_is_not_primary(void **state)
 {
@@ -155,6 +170,7 @@ int main(void)
         ON_BOTH_ENGINES(slices_at_every_alignment_in_every_direction),
         ON_BOTH_ENGINES(a_team_sees_its_own_writes_and_then_the_copy),
         ON_BOTH_ENGINES(neighbours_across_a_seam),
+        ON_ENGINE(managed_memory_is_left_to_the_threads, "proxy"),
         ON_BOTH_ENGINES(in_a_context_that_is_not_primary),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
