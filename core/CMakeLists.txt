@@ -9,7 +9,7 @@ set_target_properties(xcopy-core PROPERTIES
   SOVERSION ${PROJECT_VERSION_MAJOR})
 
 # Calls within the library go straight to their target, and threads that it starts can outlive it.
-target_compile_options(xcopy-core PRIVATE -fno-semantic-interposition)
+target_compile_options(xcopy-core PRIVATE -fno-semantic-interposition -fno-plt)
 target_link_options(xcopy-core PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
 
 # A private copy of inih: Debian's shared one keeps its options in variables that any code may set.

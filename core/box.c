@@ -120,20 +120,15 @@ static void pack_unused_pitches(const xcopy_box *box, xcopy_box_side *side)
         side->slice_pitch = side->row_pitch * box->height;
 }
 
-static bool ranges_meet(uint64_t a, uint64_t b, uint64_t length)
-{
-    return a < b + length && b < a + length;
-}
-
 xcopy_status xc_box_check_sides(const xcopy_box *box)
 {
     const xcopy_box_side *src = &box->src, *dst = &box->dst;
     bool shared = false;
     if (src->array && dst->array) {
         shared = xc_levels_same(src->array, src->level, dst->array, dst->level) &&
-                 ranges_meet(src->x, dst->x, box->width) &&
-                 ranges_meet(src->y, dst->y, box->height) &&
-                 ranges_meet(src->z, dst->z, box->depth);
+                 xc_ranges_meet(src->x, dst->x, box->width) &&
+                 xc_ranges_meet(src->y, dst->y, box->height) &&
+                 xc_ranges_meet(src->z, dst->z, box->depth);
     } else if (!src->array && !dst->array) {
         const xc_shape from = xc_box_shape(box, src), to = xc_box_shape(box, dst);
         shared = xc_shapes_overlap(&from, &to);

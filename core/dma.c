@@ -183,6 +183,7 @@ static xcopy_status check(xc_job *job)
 
 const xc_operation xc_dma = {
     .op = XCOPY_OP_DMA,
+    .work_size = sizeof(xcopy_dma_work),
     .build = build,
     .clone = clone_bases,
     .address = address,

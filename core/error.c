@@ -69,7 +69,8 @@ xcopy_status xc_sized_read(void *ours, size_t size, const void *theirs, const ch
             return xc_fail(XCOPY_ERR_INVALID, "%s sets a field, at byte %zu, that xcopy %s lacks",
                            name, i, xcopy_version());
     }
-    memset(ours, 0, size);
+    if (given < size)
+        memset(ours, 0, size);
     memcpy(ours, theirs, given < size ? given : size);
     memcpy(ours, &size, sizeof size);
     return XCOPY_OK;

@@ -33,7 +33,8 @@ xc_step *xc_job_add_step(xc_job *job)
         job->steps = steps;
         job->step_capacity = capacity;
     }
-    xc_step *step = memset(&job->steps[job->step_count++], 0, sizeof *step);
+    xc_step *step = &job->steps[job->step_count++];
+    memset(step, 0, offsetof(xc_step, request.memcpy3d) + job->operation->work_size);
     step->request.size = sizeof step->request;
     step->request.op = job->operation->op;
     return step;

@@ -14,11 +14,11 @@
 typedef struct xc_job xc_job;
 
 typedef struct xc_step {
-    xcopy_request request;
     xc_route *route;
     const void **bases; /* for each of its addresses, the caller's; NULL for an array */
     size_t address_count;
     const void *detail; /* the operation's own */
+    xcopy_request request;
 } xc_step;
 
 /* One payload address of a request. */
@@ -30,6 +30,7 @@ typedef struct xc_address {
 
 typedef struct xc_operation {
     xcopy_op op;
+    size_t work_size; /* of its member of the request's union */
     xcopy_status (*build)(xc_job *job, const void *params, size_t count);
 
     /* Optional: takes the place of xc_step_run(), and calls it. */

@@ -1,6 +1,7 @@
 #include "lane.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "error.h"
 #include "queue.h"
@@ -24,14 +25,17 @@ xcopy_status xc_lane_enter(xc_lane *lane, xcopy_context *ctx, xcopy_queue *queue
 {
     if (queue && queue->ctx != ctx)
         return xc_fail(XCOPY_ERR_INVALID, "queue belongs to another xcopy context");
-    *lane = (xc_lane){.ctx = ctx, .visit.lane = {.size = sizeof(xcopy_lane), .device = XCOPY_HOST}};
+    memset(lane, 0, offsetof(xc_lane, visit));
+    lane->ctx = ctx;
     if (queue && queue->provider) {
         lane->queue = queue;
         const bool primary = xc_on_gpu(&queue->primary);
         return xc_visit_enter(lane, primary ? &queue->primary : near, primary);
     }
-    if (!near)
+    if (!near) {
+        lane->visit.lane = (xcopy_lane){.size = sizeof(xcopy_lane), .device = XCOPY_HOST};
         return XCOPY_OK;
+    }
 
     XC_TRY(xc_spare_queue_take(ctx, near->device, NULL, &lane->queue));
     lane->spare = true;

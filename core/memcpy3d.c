@@ -114,8 +114,50 @@ static void measure(xcopy_request *r)
     r->dst_run = r->bytes / xc_or(dst_runs, 1);
 }
 
+static bool is_plain(const xcopy_side *s)
+{
+    return !((uintptr_t)s->array | s->x | s->y | s->z | s->row_pitch | s->slice_pitch |
+             (uintptr_t)s->context | s->level | s->layer);
+}
+
+static bool is_flat(const xcopy_memcpy3d_params *p)
+{
+    return p && p->size == sizeof *p && !p->flags && p->width && p->height == 1 && p->depth == 1 &&
+           is_plain(&p->src) && is_plain(&p->dst);
+}
+
+/*
+ * A short cut for one flat copy, where the host's time counts for as much as the GPU's. It takes
+ * only what is valid, and leaves the rest for the long way to describe.
+ */
+static bool build_flat(xc_job *job, const xcopy_memcpy3d_params *p)
+{
+    const uint64_t bytes = p->width;
+    xc_located src, dst;
+    if (xc_locate(&job->locator, p->src.ptr, p->src.buffer, p->src.offset, bytes, &src) ||
+        xc_locate(&job->locator, p->dst.ptr, p->dst.buffer, p->dst.offset, bytes, &dst) ||
+        xc_ranges_meet((uintptr_t)src.ptr, (uintptr_t)dst.ptr, bytes))
+        return false;
+    xcopy_box *box = xc_arena_take(&job->arena, 1, sizeof *box);
+    xc_step *step = box ? xc_job_add_step(job) : NULL;
+    if (!step)
+        return false;
+
+    box->src = (xcopy_box_side){src.ptr, bytes, bytes};
+    box->dst = (xcopy_box_side){dst.ptr, bytes, bytes};
+    xcopy_request *r = &step->request;
+    r->src = src.place;
+    r->dst = dst.place;
+    r->memcpy3d = (xcopy_memcpy3d_work){box, 1};
+    r->bytes = r->run = r->src_run = r->dst_run = box->width = bytes;
+    r->count = box->height = box->depth = 1;
+    return true;
+}
+
 static xcopy_status build(xc_job *job, const void *params, size_t count)
 {
+    if (count == 1 && !job->planning && is_flat(params) && build_flat(job, params))
+        return XCOPY_OK;
     if (count > XCOPY_MAX_BOXES)
         return xc_fail(XCOPY_ERR_RANGE, "count is %zu, above the limit of %d boxes", count,
                        XCOPY_MAX_BOXES);
@@ -165,6 +207,7 @@ static xcopy_status check(xc_job *job)
 
 const xc_operation xc_memcpy3d = {
     .op = XCOPY_OP_MEMCPY3D,
+    .work_size = sizeof(xcopy_memcpy3d_work),
     .build = build,
     .clone = clone_boxes,
     .address = address,

@@ -18,7 +18,9 @@ static xcopy_status look_up(xc_locator *locator, const uint8_t *ptr, uint64_t by
 
     /* With no driver, there is no other kind of memory. */
     xc_backend *gpu = locator->ctx->gpu_provider;
-    const xcopy_status started = gpu ? xc_backend_start(gpu) : XCOPY_ERR_UNAVAILABLE;
+    const xcopy_status started = !gpu                                  ? XCOPY_ERR_UNAVAILABLE
+                                 : gpu->stage == XCOPY_BACKEND_STARTED ? XCOPY_OK
+                                                                       : xc_backend_start(gpu);
     if (started != XCOPY_OK) {
         *place = XC_PAGEABLE;
         return started == XCOPY_ERR_UNAVAILABLE ? XCOPY_OK : started;

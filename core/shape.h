@@ -29,6 +29,11 @@ static inline uint64_t xc_shape_run(const xc_shape *s)
     return s->slice_pitch == slice ? slice * s->depth : slice;
 }
 
+static inline bool xc_ranges_meet(uint64_t a, uint64_t b, uint64_t length)
+{
+    return a < b + length && b < a + length;
+}
+
 /* Whether two shapes could meet, going by their first and last bytes alone. */
 static inline bool xc_spans_meet(const xc_shape *a, const xc_shape *b)
 {

@@ -278,8 +278,8 @@ static xc_address address(xcopy_request *request, size_t index)
 
 #define TILE_OPERATION                                                                             \
     {                                                                                              \
-        .op = XCOPY_OP_GATHER_SCATTER, .build = build, .clone = clone_images, .address = address,  \
-        .check = check                                                                             \
+        .op = XCOPY_OP_GATHER_SCATTER, .work_size = sizeof(xcopy_tile_work), .build = build,       \
+        .clone = clone_images, .address = address, .check = check                                  \
     }
 const xc_operation xc_gather = TILE_OPERATION, xc_scatter = TILE_OPERATION;
 

@@ -216,7 +216,8 @@ static xcopy_status run(const xc_step *step, const xcopy_request *request, xc_la
     return status;
 }
 
-const xc_operation xc_array_map = {.op = XCOPY_OP_ARRAY_MAP, .build = build, .run = run};
+const xc_operation xc_array_map = {
+    .op = XCOPY_OP_ARRAY_MAP, .work_size = sizeof(xcopy_map_work), .build = build, .run = run};
 
 xcopy_status xcopy_array_map(xcopy_context *ctx, const xcopy_map_params *entries, size_t count,
                              xcopy_queue *queue)

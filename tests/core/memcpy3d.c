@@ -24,6 +24,8 @@ TEST(memory_is_named_exactly_once)
     refused(COPY(.src = {.array = array, .row_pitch = 8}, .dst = {target}, ROW(8)), INVALID,
             "row_pitch");
     refused(COPY(.src = {source, .level = 1}, .dst = {target}, ROW(8)), INVALID, "level");
+    refused(COPY(.src = {target}, .dst = {target + 7}, ROW(8)), OVERLAP, "overlap");
+    refused(COPY(.src = {.buffer = buffer}, .dst = {target}, ROW(65)), RANGE, "src: reaches");
     refused(xcopy_memcpy3d(NULL, xcopy_memcpy3d_params(FLAT(8)), NULL), INVALID, "ctx is NULL");
     refused(xcopy_memcpy3d(ctx, NULL, NULL), INVALID, "params is NULL");
 }
