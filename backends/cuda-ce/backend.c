@@ -103,6 +103,9 @@ static xcopy_status dispatch(xc_job *job, const xcopy_request *request)
 static xcopy_status run(void *state, const xcopy_request *request, xcopy_lane *lane)
 {
     xc_job job = {.host = state, .lane = lane};
+    if (request->src.kind == XCOPY_KIND_ARRAY || request->dst.kind == XCOPY_KIND_ARRAY)
+        job.detour_bytes =
+            xc_min(xc_max(request->bytes, XC_SPLIT_GRAIN), job.host->table_limit / 4);
     if (request->src.kind != XCOPY_KIND_HOST && request->dst.kind != XCOPY_KIND_HOST)
         return dispatch(&job, request);
 

@@ -11,11 +11,13 @@
 typedef struct xc_job {
     const xcopy_host *host;
     xcopy_lane *lane;
-    uint64_t scratch_bytes; /* what xc_job_scratch() takes, beyond its own needs */
+    uint64_t scratch_bytes, detour_bytes;
     xcopy_scratch scratch;
 } xc_job;
 
-/* Takes the job's one piece of scratch on first use. The device part has a spare element after it.
+/*
+ * Takes the job's one piece of scratch on first use. It has `scratch_bytes` for the operation, then
+ * XC_JOB_SPARE for an element that a seam cuts, then `detour_bytes`.
  */
 xcopy_status xc_job_scratch(xc_job *job);
 #define XC_JOB_SPARE 256
@@ -25,6 +27,7 @@ typedef struct xc_end {
     CUmemorytype type;
     CUcontext context; /* the lane's, unless the memory belongs to another */
     bool seams;        /* it may be several allocations or registrations */
+    bool pageable;
 } xc_end;
 
 xc_end xc_end_of(const xc_job *job, const xcopy_place *place);
@@ -45,6 +48,17 @@ xcopy_status xc_copier_close(xc_copier *copier, xcopy_status status);
 
 /* Submits or batches a box that lies in one allocation and has pitches that the driver takes. */
 xcopy_status xc_copier_submit(xc_copier *copier, const xcopy_box *box);
+
+/* Whether the driver would get the box wrong, and the way round that. */
+bool xc_detour_needed(const xc_copier *copier, const xcopy_box *box);
+xcopy_status xc_detour_add(xc_copier *copier, const xcopy_box *box);
+
+static inline xcopy_box xc_box_part(const xcopy_box *box, xc_part part)
+{
+    return (xcopy_box){xc_side_moved(box->src, part.x, part.y, part.z),
+                       xc_side_moved(box->dst, part.x, part.y, part.z), part.width, part.height,
+                       part.depth};
+}
 
 /* How many bytes from `ptr` on are one allocation or registration; no bound if pageable. */
 uint64_t xc_room_at(const void *ptr);

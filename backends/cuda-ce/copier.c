@@ -10,8 +10,8 @@ xcopy_status xc_job_scratch(xc_job *job)
 {
     if (job->scratch.pinned)
         return XCOPY_OK;
-    return job->host->scratch(job->lane, job->scratch_bytes + XC_JOB_SPARE, XCOPY_SCRATCH_DEVICE,
-                              &job->scratch);
+    return job->host->scratch(job->lane, job->scratch_bytes + XC_JOB_SPARE + job->detour_bytes,
+                              XCOPY_SCRATCH_DEVICE, &job->scratch);
 }
 
 uint64_t xc_room_at(const void *ptr)
@@ -24,13 +24,6 @@ uint64_t xc_room_at(const void *ptr)
     if (xc_cu.PointerGetAttributes(2, names, (void *[]){&start, &bytes}, at) || at - start >= bytes)
         return UINT64_MAX;
     return start + bytes - at;
-}
-
-static xcopy_box part_of(const xcopy_box *box, xc_part part)
-{
-    return (xcopy_box){xc_side_moved(box->src, part.x, part.y, part.z),
-                       xc_side_moved(box->dst, part.x, part.y, part.z), part.width, part.height,
-                       part.depth};
 }
 
 static bool rows_fit(const xcopy_box *box, const xcopy_box_side *side)
@@ -69,7 +62,7 @@ static xcopy_status add_slices(xc_copier *copier, const xcopy_box *box)
     const uint64_t rows = rows_fit(box, &box->src) && rows_fit(box, &box->dst) ? box->height : 1;
     for (uint64_t z = 0; !status && z < box->depth; z++) {
         for (uint64_t y = 0; !status && y < box->height; y += rows) {
-            const xcopy_box part = part_of(box, (xc_part){0, y, z, box->width, rows, 1});
+            const xcopy_box part = xc_box_part(box, (xc_part){0, y, z, box->width, rows, 1});
             status = xc_copier_submit(copier, &part);
         }
     }
@@ -111,8 +104,6 @@ static uint64_t seam_in(const xc_end *end, const xcopy_box *box, const xcopy_box
     return room < span ? room : UINT64_MAX;
 }
 
-static xcopy_status add_across_seams(xc_copier *copier, const xcopy_box *box);
-
 /* An array takes whole elements, so one that a seam cuts in two is put together in scratch. */
 static xcopy_status add_cut_element(xc_copier *copier, const xcopy_box *box)
 {
@@ -123,8 +114,8 @@ static xcopy_status add_cut_element(xc_copier *copier, const xcopy_box *box)
     const xc_end spare = {CU_MEMORYTYPE_DEVICE, job->lane->context};
     xcopy_box in = *box, out = *box;
     in.dst = out.src = (xcopy_box_side){(uint8_t *)job->scratch.device + job->scratch_bytes};
-    status = add_across_seams(&(xc_copier){job, copier->src, spare}, &in);
-    return status ? status : add_across_seams(&(xc_copier){job, spare, copier->dst}, &out);
+    status = xc_copier_add(&(xc_copier){job, copier->src, spare}, &in);
+    return status ? status : xc_copier_add(&(xc_copier){job, spare, copier->dst}, &out);
 }
 
 /* Halves the box until only single rows meet a seam, and cuts those there. */
@@ -147,13 +138,15 @@ static xcopy_status add_across_seams(xc_copier *copier, const xcopy_box *box)
             return add_cut_element(copier, box);
         rest.width -= rest.x = first.width = xc_max(seam / unit, 1) * unit;
     }
-    const xcopy_box head = part_of(box, first), tail = part_of(box, rest);
+    const xcopy_box head = xc_box_part(box, first), tail = xc_box_part(box, rest);
     const xcopy_status status = add_across_seams(copier, &head);
     return status ? status : add_across_seams(copier, &tail);
 }
 
 xcopy_status xc_copier_add(xc_copier *copier, const xcopy_box *box)
 {
+    if (xc_detour_needed(copier, box))
+        return xc_detour_add(copier, box);
     return copier->src.seams || copier->dst.seams ? add_across_seams(copier, box)
                                                   : add_unbroken(copier, box);
 }

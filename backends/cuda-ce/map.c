@@ -1,9 +1,10 @@
-/* Array mapping. The core has validated and merged, so this only translates. */
+/* Array mapping. The core has validated and merged; this translates, and cuts far-flung boxes. */
 #include <stdlib.h>
 
 #include "ce.h"
 
 enum {
+    FEWEST = 8, /* entries that a list has room for */
     BATCH = 4096
 };
 
@@ -44,19 +45,75 @@ static void translate(const xcopy_mapping *mapping, CUarrayMapInfo *entry)
     }
 }
 
+typedef struct list {
+    xc_job *job;
+    CUarrayMapInfo *entries;
+    unsigned count, capacity;
+} list;
+
+static xcopy_status flush(list *l)
+{
+    const unsigned count = l->count;
+    l->count = 0;
+    return XC_CU_MAY(l->job->host->fail, MemMapArrayAsync, l->entries, count, l->job->lane->stream);
+}
+
+static xcopy_status append(list *l, const xcopy_mapping *mapping)
+{
+    const xcopy_status status = l->count == l->capacity ? flush(l) : XCOPY_OK;
+    translate(mapping, &l->entries[l->count++]);
+    return status;
+}
+
+/*
+ * Within one entry the driver (seen in 580) counts the array's addresses in 32 bits, and silently
+ * maps the wrong tiles from 4 GiB past the first one on. So no entry spans more than half of that.
+ */
+static xcopy_status append_region(list *l, const xcopy_mapping *whole)
+{
+    enum {
+        MOST_TILES = (1U << 31) / XCOPY_TILE_BYTES
+    };
+    const xcopy_array_info *info = &whole->array->info;
+    const xcopy_region *all = &whole->region;
+    const uint64_t row = xc_divide_up(info->width >> all->level, info->tile_width);
+    const uint64_t slab = row * xc_divide_up(info->height >> all->level, info->tile_height);
+    const uint64_t height = xc_max(MOST_TILES / row, 1) * info->tile_height;
+    const uint64_t depth = xc_max(MOST_TILES / slab, 1) * info->tile_depth;
+
+    xcopy_status status = XCOPY_OK;
+    xcopy_mapping part = *whole;
+    xcopy_region *cut = &part.region;
+    for (uint64_t z = 0; !status && z < all->depth; z += depth) {
+        for (uint64_t y = 0; !status && y < all->height; y += height) {
+            cut->y = all->y + y;
+            cut->z = all->z + z;
+            cut->height = xc_min(height, all->height - y);
+            cut->depth = xc_min(depth, all->depth - z);
+            status = append(l, &part);
+            part.pool_offset += xc_divide_up(cut->width, info->tile_width) *
+                                xc_divide_up(cut->height, info->tile_height) *
+                                xc_divide_up(cut->depth, info->tile_depth) * XCOPY_TILE_BYTES;
+        }
+    }
+    return status;
+}
+
 xcopy_status xc_ce_map(xc_job *job, const xcopy_request *request)
 {
     const xcopy_map_work *work = &request->array_map;
-    CUarrayMapInfo *entries = malloc(xc_min(work->count, BATCH) * sizeof *entries);
-    if (!entries)
+    list l = {job, .capacity = xc_min(xc_max(work->count, FEWEST), BATCH)};
+    l.entries = malloc(l.capacity * sizeof *l.entries);
+    if (!l.entries)
         return job->host->fail(XCOPY_ERR_NO_MEMORY, "no memory for the driver's map list");
     xcopy_status status = XCOPY_OK;
-    for (size_t first = 0; !status && first < work->count; first += BATCH) {
-        const unsigned count = xc_min(work->count - first, BATCH);
-        for (unsigned i = 0; i < count; i++)
-            translate(&work->mappings[first + i], &entries[i]);
-        status = XC_CU_MAY(job->host->fail, MemMapArrayAsync, entries, count, job->lane->stream);
+    for (size_t i = 0; !status && i < work->count; i++) {
+        const xcopy_mapping *mapping = &work->mappings[i];
+        status =
+            mapping->part == XCOPY_MAP_REGION ? append_region(&l, mapping) : append(&l, mapping);
     }
-    free(entries);
+    if (!status)
+        status = flush(&l);
+    free(l.entries);
     return status;
 }

@@ -117,8 +117,9 @@ static xcopy_status copy_tiles(xc_job *job, const xcopy_request *request,
     uint64_t fault = 0;
     const uint64_t count = xc_live_count(&work->live_count, work->count, &fault);
     const uint64_t tile_bytes = (uint64_t)work->tile_width * work->pixel_size * work->tile_height;
-    job->scratch_bytes = xc_min(xc_round_up(tile_bytes, XC_JOB_SPARE),
-                                xc_min(MOST_SCRATCH, job->host->table_limit - XC_JOB_SPARE));
+    job->scratch_bytes =
+        xc_min(xc_round_up(tile_bytes, XC_JOB_SPARE),
+               xc_min(MOST_SCRATCH, job->host->table_limit / 2 / XC_JOB_SPARE * XC_JOB_SPARE));
 
     xc_copier copier;
     gather g = {work, &copier};

@@ -108,6 +108,11 @@ static void run_copy(const fake_op *op)
     move(c);
 }
 
+static bool is_later_sparse_level(CUarray array)
+{
+    return array && array->shape.Flags & CUDA_ARRAY3D_SPARSE && array != array->whole->level;
+}
+
 /* `peer` holds the contexts that a peer call names. */
 static CUresult submit(const CUDA_MEMCPY3D *c, const CUDA_MEMCPY3D_PEER *peer, CUstream stream)
 {
@@ -120,6 +125,9 @@ static CUresult submit(const CUDA_MEMCPY3D *c, const CUDA_MEMCPY3D_PEER *peer, C
     TRY(check_side(c, &dst, &to));
     NEED(!c->srcLOD && !c->dstLOD &&
          (!src.array || !dst.array || src.array->element == dst.array->element));
+    /* The real driver misaddresses a sparse array's later levels, except from host memory. */
+    if (from.device >= 0 && to.device >= 0)
+        NEED(!is_later_sparse_level(src.array) && !is_later_sparse_level(dst.array));
     if (stream->context != fake_current())
         return CUDA_ERROR_INVALID_HANDLE;
     if (peer)

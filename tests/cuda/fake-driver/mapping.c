@@ -27,6 +27,11 @@ static CUresult walk_region(const CUarrayMapInfo *entry, CUmipmappedArray whole,
         NEED(extent[i] && start[i] % tile[i] == 0 && end <= limit[i] &&
              (end % tile[i] == 0 || end == limit[i]));
     }
+    /* The real driver maps the wrong tiles, silently, in an entry that spans more than 4 GiB. */
+    uint8_t **first = fake_tile_at(a, 0, start[1] / tile[1], start[2] / tile[2]);
+    uint8_t **last = fake_tile_at(a, 0, (start[1] + extent[1] - 1) / tile[1],
+                                  (start[2] + extent[2] - 1) / tile[2]);
+    NEED(last - first < 65536);
     for (size_t z = start[2]; z < start[2] + extent[2]; z += tile[2])
         for (size_t y = start[1]; y < start[1] + extent[1]; y += tile[1])
             for (size_t x = start[0]; x < start[0] + extent[0]; x += tile[0])
