@@ -13,13 +13,13 @@ enum {
 
 enum {
     MOST_SMS = 4096,
-    /* What `max_sms_pcie = auto` allows. The shorter the runs, the more SMs the link needs. */
-    AUTO_SMS_LONG = 4,
-    AUTO_SMS_MIDDLE = 16,
-    AUTO_SMS_SHORT = 64,
+    /* What `max_sms_pcie = auto` allows: enough to fill the link, and more for shorter runs. */
+    AUTO_SMS_FEW = 4,
+    AUTO_SMS_USUAL = 16,
+    AUTO_SMS_MANY = 64,
     LONG_RUN = 4096,
     SHORT_RUN = 16,
-    /* A copy of up to this many bytes is soon over, and takes as many as it can use. */
+    /* A copy of up to this many bytes is soon over, so it gains more from many than it costs. */
     BRIEF_COPY = 1 << 20,
 };
 
@@ -69,25 +69,18 @@ static xcopy_status probe(void *state, char *line, size_t capacity)
     if (self->max_sms)
         snprintf(sms, sizeof sms, "up to %u", self->max_sms);
     snprintf(line, capacity, "kernels on %d GPU%s: %s SMs, and up to %u over PCIe", gpus,
-             gpus == 1 ? "" : "s", sms, sms_over_pcie(self, AUTO_SMS_SHORT));
+             gpus == 1 ? "" : "s", sms, sms_over_pcie(self, AUTO_SMS_MANY));
     return XCOPY_OK;
-}
-
-static uint32_t sms_automatic(const xcopy_request *request)
-{
-    if (request->run < SHORT_RUN || request->bytes <= BRIEF_COPY)
-        return AUTO_SMS_SHORT;
-    const bool linear =
-        request->src.kind != XCOPY_KIND_ARRAY && request->dst.kind != XCOPY_KIND_ARRAY;
-    const bool deep = linear && request->op != XCOPY_OP_GATHER_SCATTER;
-    return deep && request->run >= LONG_RUN ? AUTO_SMS_LONG : AUTO_SMS_MIDDLE;
 }
 
 static xc_job job_make(const instance *self, const xcopy_request *request, xcopy_lane *lane)
 {
-    xc_job job = {self->host, request, lane, self->max_sms};
-    if (request->src.kind == XCOPY_KIND_PINNED || request->dst.kind == XCOPY_KIND_PINNED)
-        job.sms = sms_over_pcie(self, sms_automatic(request));
+    xc_job job = {self->host, request, lane, self->max_sms, self->max_sms};
+    if (request->src.kind != XCOPY_KIND_PINNED && request->dst.kind != XCOPY_KIND_PINNED)
+        return job;
+    const bool many = request->run < SHORT_RUN || request->bytes <= BRIEF_COPY;
+    job.sms = sms_over_pcie(self, many ? AUTO_SMS_MANY : AUTO_SMS_USUAL);
+    job.sms_deep = many || request->run < LONG_RUN ? job.sms : sms_over_pcie(self, AUTO_SMS_FEW);
     return job;
 }
 

@@ -67,14 +67,24 @@ static size_t sides_bytes(const dma_side sides[2], uint64_t count)
            count * (sides[0].entry_bytes + sides[1].entry_bytes);
 }
 
+static xc_kernel kernel_choose(const xc_job *job, uint32_t unit, uint64_t items)
+{
+    if (unit < XC_WORD)
+        return XC_KERNEL_dma_any;
+    /* An element that just overflows a warp would leave most of its second access idle. */
+    const bool awkward = items > XC_WARP && items <= XC_WARP * 3 / 2;
+    return job->sms || awkward ? XC_KERNEL_dma_aligned_deep : XC_KERNEL_dma_aligned;
+}
+
 /* Sets `args` up to move `length` bytes of each entry. */
 static void entries_cut(const xc_job *job, const dma_side sides[2], uint64_t length,
                         xc_dma_args *args)
 {
     const xc_cut cut = xc_cut_rows(job, length, sides[0].bits, sides[1].bits, true);
     const uint32_t rounds = cut.method == XC_METHOD_REALIGN ? 2 : 1;
-    const bool shallow = cut.unit == XC_WORD && !job->sms;
-    const uint32_t depth = shallow ? XC_DEPTH_DMA : xc_cut_depth(cut.method, cut.unit);
+    const uint32_t depth = kernel_choose(job, cut.unit, cut.slots) == XC_KERNEL_dma_aligned
+                               ? XC_DEPTH_DMA
+                               : xc_cut_depth(cut.method, cut.unit);
     args->tasks = xc_tasks_fit(cut.slots, depth, rounds);
     args->parts = xc_divisor_make(xc_divide_up(cut.slots, args->tasks.items));
     args->length = (uint32_t)length;
@@ -104,18 +114,18 @@ static xcopy_status entries_launch(const xc_job *job, const dma_side sides[2], u
     status = xc_tables_send(job, &tables);
     if (status != XCOPY_OK)
         return status;
-    const xc_kernel aligned = job->sms ? XC_KERNEL_dma_aligned_deep : XC_KERNEL_dma_aligned;
-    return xc_launch(job, args->unit == XC_WORD ? aligned : XC_KERNEL_dma_any, &args->tasks);
+    return xc_launch(job, kernel_choose(job, args->unit, args->items), &args->tasks);
 }
 
-/* The most entries that one launch takes. */
-static uint64_t entries_fit(const xc_job *job, const dma_side sides[2], const xc_dma_args *args)
+/* How many entries the launch that starts at `first` takes. */
+static uint64_t entries_fit(const xc_job *job, const dma_side sides[2], uint64_t first,
+                            const xc_dma_args *args)
 {
-    uint64_t most = XC_LAUNCH_LIMIT / ((uint64_t)job->request->dma.layers * args->parts.value);
-    const size_t entry_bytes = sides[0].entry_bytes + sides[1].entry_bytes;
-    if (entry_bytes)
-        most = xc_min(most, (job->host->table_limit - sides_bytes(sides, 0)) / entry_bytes);
-    return most ? most : 1;
+    const xcopy_dma_work *work = &job->request->dma;
+    const size_t each = sides[0].entry_bytes + sides[1].entry_bytes;
+    const uint64_t most = xc_min(xc_launch_fit((uint64_t)work->layers * args->parts.value),
+                                 xc_tables_fit(job, sides_bytes(sides, 0), each, first));
+    return xc_min(work->count - first, most);
 }
 
 xcopy_status xc_dma_run(const xc_job *job)
@@ -129,10 +139,10 @@ xcopy_status xc_dma_run(const xc_job *job)
 
     for (uint64_t offset = 0; status == XCOPY_OK && offset < work->length; offset += args.length) {
         entries_cut(job, sides, xc_min(work->length - offset, XC_LAUNCH_LIMIT), &args);
-        const uint64_t most = entries_fit(job, sides, &args);
-        for (uint64_t first = 0; status == XCOPY_OK && first < work->count; first += most) {
+        for (uint64_t first = 0, count; status == XCOPY_OK && first < work->count; first += count) {
+            count = entries_fit(job, sides, first, &args);
             args.entries.first = (uint32_t)first;
-            status = entries_launch(job, sides, offset, xc_min(work->count - first, most), &args);
+            status = entries_launch(job, sides, offset, count, &args);
         }
     }
     return status;

@@ -65,7 +65,8 @@ xcopy_status xc_launch(const xc_job *job, xc_kernel kernel, xc_tasks *args)
     const uint64_t wanted = (uint64_t)args->count << args->team_shift;
     uint32_t threads = wanted < FEW_THREADS ? SMALL_BLOCK : sizes[kernel];
     uint64_t blocks = xc_divide_up(wanted, threads);
-    const uint32_t sms = job->sms;
+    const bool deep = kernel == XC_KERNEL_box_aligned_deep || kernel == XC_KERNEL_dma_aligned_deep;
+    const uint32_t sms = deep ? job->sms_deep : job->sms;
     if (sms && blocks > sms) {
         /* A block runs on one SM, so this many of the largest blocks is the cap. */
         threads = XC_MAX_THREADS;

@@ -20,7 +20,8 @@ typedef struct xc_job {
     const xcopy_host *host;
     const xcopy_request *request;
     xcopy_lane *lane;
-    uint32_t sms; /* the most that it may use; 0 for all */
+    uint32_t sms;      /* the most that it may use; 0 for all */
+    uint32_t sms_deep; /* the same in the deep kernels for aligned words, which need fewer */
 } xc_job;
 
 xcopy_status xc_boxes_run(const xc_job *job);
@@ -39,7 +40,8 @@ static inline uint32_t xc_log2_up(uint64_t number)
 static inline xc_divisor xc_divisor_make(uint64_t value)
 {
     const uint32_t shift = xc_log2_up(value);
-    const uint64_t magic = value & (value - 1) ? (1ULL << (31 + shift)) / value + 1 : 1U << 31;
+    const bool exact = value < 2 || value == 1ULL << shift;
+    const uint64_t magic = exact ? 1U << 31 : (1ULL << (31 + shift)) / value + 1;
     return (xc_divisor){(uint32_t)value, (uint32_t)magic, shift};
 }
 
@@ -72,6 +74,12 @@ uint32_t xc_cut_depth(xc_method method, uint32_t unit);
 
 /* Sizes teams and tasks for many things of `items` each. The caller fills in the count. */
 xc_tasks xc_tasks_fit(uint64_t items, uint32_t depth, uint32_t rounds);
+
+/* The most things of `tasks` tasks or items each that one launch takes, and at least one. */
+static inline uint64_t xc_launch_fit(uint64_t tasks)
+{
+    return tasks && tasks < XC_LAUNCH_LIMIT ? XC_LAUNCH_LIMIT / tasks : 1;
+}
 
 /* `args` is the kernel's parameters, which start with `tasks`. */
 xcopy_status xc_launch(const xc_job *job, xc_kernel kernel, xc_tasks *args);

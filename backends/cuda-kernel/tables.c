@@ -4,6 +4,10 @@
 
 #include "common/lists.h"
 
+enum {
+    FIRST_PIECE = 128 << 10
+};
+
 xcopy_status xc_tables_open(const xc_job *job, xc_tables *tables, size_t room, size_t bytes)
 {
     if (bytes <= room)
@@ -47,6 +51,16 @@ xcopy_status xc_tables_send(const xc_job *job, const xc_tables *tables)
         status = xc_launch(job, XC_KERNEL_box_aligned_deep, &args.tasks);
     }
     return status;
+}
+
+/* A long list goes in pieces that double, so the GPU works on one while the host copies the next.
+ */
+uint64_t xc_tables_fit(const xc_job *job, size_t fixed, size_t each, uint64_t done)
+{
+    if (!each)
+        return UINT64_MAX;
+    const uint64_t most = (job->host->table_limit - fixed) / each;
+    return job->lane->capturing ? most : xc_min(most, FIRST_PIECE / each + done);
 }
 
 xc_list xc_list_place(xc_tables *tables, const xcopy_list_view *list, xc_table planned,

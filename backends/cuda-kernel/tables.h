@@ -29,6 +29,12 @@ void *xc_tables_add(xc_tables *tables, size_t bytes, xc_table *address);
 
 xcopy_status xc_tables_send(const xc_job *job, const xc_tables *tables);
 
+/*
+ * How many entries the next launch takes, with `done` behind it, if each adds `each` bytes to
+ * tables of `fixed` bytes.
+ */
+uint64_t xc_tables_fit(const xc_job *job, size_t fixed, size_t each, uint64_t done);
+
 /* The bytes that each value of a list takes in the tables: none unless the host must send it. */
 static inline size_t xc_list_bytes(const xcopy_list_view *list)
 {

@@ -3,6 +3,11 @@
 
 #include "cuda-kernel/tables.h"
 
+enum {
+    /* A tile of more items than this is likely a whole padded frame, and gets longer tasks. */
+    LARGE_TILE = 1 << 15
+};
+
 /* What a plan holds. The lists outlive a change of base addresses. */
 typedef struct planned_tiles {
     xc_table images, origins, image_index;
@@ -91,20 +96,13 @@ static void args_describe(const xc_job *job, xc_tile_args *args)
     memcpy(args->value, work->value, sizeof args->value);
 }
 
-/* The most rows of a tile that one launch takes. */
-static uint32_t rows_fit(const xc_tile_args *args)
-{
-    const uint32_t most = XC_LAUNCH_LIMIT / args->slots.value;
-    return most ? most : 1;
-}
-
 /* Sets `args` up to move as many rows of each tile as it can, from `first` on. */
 static void rows_cut(uint32_t first, xc_tile_args *args)
 {
     args->first_row = first;
-    args->rows = (uint32_t)xc_min(args->tile_height - first, rows_fit(args));
+    args->rows = (uint32_t)xc_min(args->tile_height - first, xc_launch_fit(args->slots.value));
     const uint32_t items = args->rows * args->slots.value;
-    args->tasks = xc_tasks_fit(items, XC_DEPTH_WHOLE, 2);
+    args->tasks = xc_tasks_fit(items, XC_DEPTH_WHOLE, items > LARGE_TILE ? 2 : 1);
     args->parts = xc_divisor_make(xc_divide_up(items, args->tasks.items));
 }
 
@@ -131,15 +129,15 @@ static xcopy_status tiles_launch(const xc_job *job, const planned_tiles *planned
 static xcopy_status window_run(const xc_job *job, const planned_tiles *planned, xc_tile_args *args)
 {
     const xcopy_tile_work *work = &job->request->gather_scatter;
-    const size_t room = job->host->table_limit - tables_bytes(work, planned, args->image_window, 0);
-    uint64_t most = XC_LAUNCH_LIMIT / args->parts.value;
-    if (entry_bytes(work, planned))
-        most = xc_min(most, room / entry_bytes(work, planned));
+    const size_t fixed = tables_bytes(work, planned, args->image_window, 0);
+    const uint64_t most = xc_launch_fit(args->parts.value);
 
     xcopy_status status = XCOPY_OK;
-    for (uint64_t first = 0; status == XCOPY_OK && first < work->count; first += most) {
+    for (uint64_t first = 0, count; status == XCOPY_OK && first < work->count; first += count) {
+        count = xc_min(work->count - first, most);
+        count = xc_min(count, xc_tables_fit(job, fixed, entry_bytes(work, planned), first));
         args->entries.first = (uint32_t)first;
-        status = tiles_launch(job, planned, xc_min(work->count - first, most), args);
+        status = tiles_launch(job, planned, count, args);
     }
     return status;
 }

@@ -161,7 +161,7 @@ static void test_scratch_does_not_grow_with_layers(void **state)
     const xcopy_request request =
         request_make(&(shape){1, 1000, 8, 1}, XCOPY_KIND_HOST, XCOPY_KIND_HOST);
     assert_ok(rig_run(&request));
-    require(rig.scratch_bytes > 0 && rig.scratch_bytes <= 2 * (1000 + 8) * sizeof(int64_t) + 256);
+    require(rig.scratch_bytes > 0 && rig.scratch_bytes <= sizeof(int64_t) * 2 * (1000 + 8) + 256);
     rig_finish();
 }
 

@@ -68,6 +68,8 @@ XC_DEVICE void xc_rows_copy_narrow(const xc_box *box, xc_axes axes, xc_items ite
         xc_rows_copy(box, axes, 4, XC_DEPTH_DEEP, items);
     else if (box->unit == 2)
         xc_rows_copy(box, axes, 2, XC_DEPTH_DEEP, items);
+    else if (items.first + XC_DEPTH_DEEP * items.step >= items.end)
+        xc_rows_copy(box, axes, 1, XC_DEPTH_DEEP, items);
     else
         xc_rows_copy(box, axes, 1, XC_DEPTH_BYTES, items);
 }
