@@ -1,16 +1,12 @@
-/* memcpy3D: describes boxes to the kernels, alone or as a batch in one launch. */
+/* memcpy3D: launches boxes, alone or as a batch. */
+#include "cuda-kernel/cut.h"
+#include "cuda-kernel/describe.h"
 #include "cuda-kernel/tables.h"
 
 enum {
-    /* Rows up to this wide are packed on their way to pinned memory, given this many SMs. */
-    PACKED_WIDTH = 2048,
-    PACKED_SMS = 16,
     /* The items in each task of a batch: twice as many where the search for a box is long. */
     BATCH_SHIFT = 8,
     LONG_BATCH = 1024,
-    /* A brick is 256 bytes by 8 rows. */
-    BRICK_X_SHIFT = 4,
-    BRICK_Y_SHIFT = 3,
 };
 
 /* The tables of a plan whose boxes all go in one launch. */
@@ -22,115 +18,6 @@ typedef struct planned_batch {
 static bool job_has_arrays(const xc_job *job)
 {
     return job->request->src.kind == XCOPY_KIND_ARRAY || job->request->dst.kind == XCOPY_KIND_ARRAY;
-}
-
-static xc_side side_make(const xcopy_box_side *side)
-{
-    if (side->array)
-        return (xc_side){.at = side->x};
-    return (xc_side){(uintptr_t)side->ptr, side->row_pitch, side->slice_pitch};
-}
-
-static uint64_t side_bits(const xc_side *side, const xcopy_box *box)
-{
-    return side->at | (box->height > 1 ? side->row_pitch : 0) |
-           (box->depth > 1 ? side->slice_pitch : 0);
-}
-
-static bool side_is_contiguous(const xc_side *side, const xcopy_box *box)
-{
-    return (box->height == 1 || side->row_pitch == box->width) &&
-           (box->depth == 1 || side->slice_pitch == box->width * box->height);
-}
-
-/* Fills in what does not depend on the method. */
-static void box_place(const xcopy_box *box, xc_box *out)
-{
-    const xc_side src = side_make(&box->src);
-    *out = (xc_box){.src = src,
-                    .dst = side_make(&box->dst),
-                    .src_end = src.at + (box->depth - 1) * src.slice_pitch +
-                               (box->height - 1) * src.row_pitch + box->width,
-                    .width = (uint32_t)box->width};
-}
-
-/* Switches to packing or unpacking if a side gains from it. Returns that side, or NULL. */
-static const xc_side *cut_packed(const xc_job *job, const xcopy_box *box, const xc_box *out,
-                                 xc_cut *cut)
-{
-    const bool from_host = job->request->src.kind == XCOPY_KIND_PINNED;
-    const bool to_host = job->request->dst.kind == XCOPY_KIND_PINNED;
-    if (from_host == to_host || cut->unit * XC_WARP >= XC_LINE || box->height * box->depth == 1)
-        return NULL;
-    /* The 16-byte mover reads wide rows well, but writes their ends in small pieces. */
-    if (cut->method == XC_METHOD_REALIGN &&
-        (from_host || box->width > PACKED_WIDTH || (job->sms && job->sms < PACKED_SMS)))
-        return NULL;
-    const bool packs = side_is_contiguous(&out->dst, box);
-    const xc_side *side = packs ? &out->dst : &out->src;
-    if (from_host && packs && box->src.row_pitch * XC_WARP >= 2ULL * XC_LINE)
-        return NULL; /* a warp already reads whole lines */
-    if (!packs && (to_host || !side_is_contiguous(side, box)))
-        return NULL;
-    cut->method = packs ? XC_METHOD_PACK : XC_METHOD_UNPACK;
-    cut->slots = box->width / cut->unit;
-    return side;
-}
-
-/* False if the box is too large for one launch. */
-static bool linear_describe(const xc_job *job, const xcopy_box *box, xc_box *out)
-{
-    box_place(box, out);
-    xc_cut cut = xc_cut_rows(job, box->width, side_bits(&out->src, box), side_bits(&out->dst, box),
-                             !side_is_contiguous(&out->dst, box));
-    const xc_side *packed = cut_packed(job, box, out, &cut);
-    const uint64_t rows = box->height * box->depth, items = cut.slots * rows;
-    if (box->width > XC_LAUNCH_LIMIT || rows > XC_LAUNCH_LIMIT || items > XC_LAUNCH_LIMIT)
-        return false;
-
-    out->slots = rows > 1 ? xc_divisor_make(cut.slots) : xc_divisor_above(cut.slots);
-    out->rows = box->depth > 1 ? xc_divisor_make(box->height) : xc_divisor_above(rows);
-    out->units = (uint32_t)items;
-    out->items =
-        (uint32_t)(packed ? xc_divide_up(packed->at % XC_LINE / cut.unit + items, XC_PACKED_UNITS)
-                          : items);
-    out->method = (uint8_t)cut.method;
-    out->unit = cut.unit;
-    out->manner = cut.manner;
-    return true;
-}
-
-static xc_surface side_surface(const xcopy_box_side *side)
-{
-    if (!side->array)
-        return (xc_surface){.shape = XC_SURFACE_NONE};
-    return xc_surface_make(side->array, side->level, side->y, side->z);
-}
-
-static bool array_describe(const xc_job *job, const xcopy_box *box, xc_array_box *out)
-{
-    box_place(box, &out->box);
-    out->src = side_surface(&box->src);
-    out->dst = side_surface(&box->dst);
-    if (box->src.array)
-        out->box.src_end = out->src.row_bytes;
-
-    const xc_cut cut = xc_cut_words(job, box->width, side_bits(&out->box.dst, box),
-                                    !side_is_contiguous(&out->box.dst, box));
-    out->x_shift = (uint16_t)xc_min(xc_log2_up(cut.slots), BRICK_X_SHIFT);
-    out->y_shift = (uint16_t)xc_min(xc_log2_up(box->height), BRICK_Y_SHIFT);
-    const uint64_t across = xc_divide_up(cut.slots, 1U << out->x_shift);
-    const uint64_t down = xc_divide_up(box->height, 1U << out->y_shift);
-    const uint64_t items = across * down * box->depth << (out->x_shift + out->y_shift);
-    if (items > XC_LAUNCH_LIMIT)
-        return false;
-
-    out->box.slots = xc_divisor_make(across);
-    out->box.rows = xc_divisor_make(down);
-    out->box.items = (uint32_t)items;
-    out->box.manner = cut.manner;
-    out->height = (uint32_t)box->height;
-    return true;
 }
 
 static size_t batch_bytes(const xc_job *job, size_t count)
@@ -153,8 +40,8 @@ static void batch_fill(const xc_job *job, const xcopy_box *boxes, size_t count, 
     for (args->count = 0; args->count < count; args->count++) {
         const uint32_t i = args->count;
         xc_box *box = arrays ? &((xc_array_box *)table)[i].box : &((xc_box *)table)[i];
-        if (!(arrays ? array_describe(job, &boxes[i], (xc_array_box *)box)
-                     : linear_describe(job, &boxes[i], box)))
+        if (!(arrays ? xc_array_box_describe(job, &boxes[i], (xc_array_box *)box)
+                     : xc_box_describe(job, &boxes[i], box)))
             return;
         const uint32_t tasks = ((box->items - 1) >> shift) + 1;
         if (tasks > XC_LAUNCH_LIMIT - args->tasks.count)
@@ -190,8 +77,8 @@ static xcopy_status batch_run(const xc_job *job, const xcopy_box *boxes, size_t 
 
 static xc_tasks single_tasks(const xc_box *box, uint32_t depth)
 {
-    const uint32_t shift = XC_WARP_SHIFT, each = (depth) << shift;
-    return (xc_tasks){(box->items + each - 1) / each, each, shift};
+    const uint32_t each = depth * XC_WARP;
+    return (xc_tasks){(box->items + each - 1) / each, each, XC_WARP_SHIFT};
 }
 
 static xc_kernel linear_kernel(const xc_job *job, const xc_box *box)
@@ -207,14 +94,14 @@ static xc_kernel linear_kernel(const xc_job *job, const xc_box *box)
 static xcopy_status linear_run(const xc_job *job, const xcopy_box *box, size_t *done)
 {
     xc_box_args args;
-    *done = linear_describe(job, box, &args.box);
+    *done = xc_box_describe(job, box, &args.box);
     if (!*done)
         return XCOPY_OK;
     const xc_kernel kernel = linear_kernel(job, &args.box);
     uint32_t depth = xc_cut_depth(args.box.method, args.box.unit);
     if (kernel == XC_KERNEL_box_aligned)
         depth = XC_DEPTH_BOX;
-    else if (depth > XC_DEPTH_DEEP && !side_is_contiguous(&args.box.dst, box))
+    else if (depth > XC_DEPTH_DEEP && !xc_side_is_contiguous(&args.box.dst, box))
         depth = XC_DEPTH_DEEP; /* scattered stores want less in flight */
     args.tasks = single_tasks(&args.box, depth);
     return xc_launch(job, kernel, &args.tasks);
@@ -224,13 +111,12 @@ static xcopy_status linear_run(const xc_job *job, const xcopy_box *box, size_t *
 static xcopy_status array_run(const xc_job *job, const xcopy_box *box, size_t *done)
 {
     xc_array_args args;
-    const xc_box *placed = &args.array.box;
-    *done = array_describe(job, box, &args.array);
+    *done = xc_array_box_describe(job, box, &args.array);
     if (!*done)
         return XCOPY_OK;
-    if ((box->width | side_bits(&placed->src, box) | side_bits(&placed->dst, box)) % XC_WORD)
+    if (!xc_box_is_aligned(box, &args.array.box))
         return batch_run(job, box, 1, done);
-    args.tasks = single_tasks(placed, 1);
+    args.tasks = single_tasks(&args.array.box, 1);
     return xc_launch(job, XC_KERNEL_box_array, &args.tasks);
 }
 

@@ -1,6 +1,7 @@
 /* DMA: sends the layer tables and host lists, and launches over every layer at once. */
 #include <string.h>
 
+#include "cuda-kernel/cut.h"
 #include "cuda-kernel/tables.h"
 
 /* What a plan holds of one side. The lists outlive a change of base addresses. */

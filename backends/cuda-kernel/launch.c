@@ -6,44 +6,7 @@ enum {
     /* A launch of fewer threads than this has small blocks, so that it spreads over the SMs. */
     FEW_THREADS = 1 << 18,
     SMALL_BLOCK = 128,
-    /* A row of more units than this is quicker through the 16-byte mover. */
-    NARROW_UNITS = 12,
 };
-
-xc_cut xc_cut_words(const xc_job *job, uint64_t width, uint64_t dst_bits, bool gaps)
-{
-    /* A warp that straddles lines costs an extra request: idle threads are cheaper over PCIe. */
-    const xcopy_request *request = job->request;
-    const bool lines = request->dst.kind == XCOPY_KIND_PINNED
-                           ? width >= 2ULL * XC_LINE
-                           : request->op == XCOPY_OP_MEMCPY3D && width >= 7ULL * XC_LINE;
-    const uint64_t align = lines ? XC_LINE : XC_WORD;
-    const bool prefetch = gaps && request->dst.kind == XCOPY_KIND_DEVICE;
-    const uint64_t step = (dst_bits | align) & -(dst_bits | align);
-    return (xc_cut){.method = XC_METHOD_REALIGN,
-                    .unit = 1,
-                    .manner = {(uint8_t)align, prefetch},
-                    .slots = xc_divide_up(align - step + width, XC_WORD)};
-}
-
-xc_cut xc_cut_rows(const xc_job *job, uint64_t width, uint64_t src_bits, uint64_t dst_bits,
-                   bool gaps)
-{
-    const int shift = __builtin_ctzll(width | src_bits | dst_bits | XC_WORD);
-    const uint8_t unit = (uint8_t)(1 << shift);
-    if (unit == XC_WORD || width >> shift <= NARROW_UNITS)
-        return (xc_cut){.method = XC_METHOD_UNITS, .unit = unit, .slots = width >> shift};
-    xc_cut cut = xc_cut_words(job, width, dst_bits, gaps);
-    cut.unit = unit;
-    return cut;
-}
-
-uint32_t xc_cut_depth(xc_method method, uint32_t unit)
-{
-    if (method == XC_METHOD_UNITS)
-        return unit == 1 ? XC_DEPTH_BYTES : XC_DEPTH_DEEP;
-    return method == XC_METHOD_REALIGN ? XC_DEPTH_REALIGN : 1;
-}
 
 xc_tasks xc_tasks_fit(uint64_t items, uint32_t depth, uint32_t rounds)
 {

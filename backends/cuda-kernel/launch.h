@@ -1,4 +1,4 @@
-/* What the three operations share on the host: choosing a method, a grid, and room for tables. */
+/* What the three operations share on the host: sharing work out, and launching it. */
 #ifndef XCOPY_CUDA_KERNEL_LAUNCH_H
 #define XCOPY_CUDA_KERNEL_LAUNCH_H
 
@@ -50,27 +50,6 @@ static inline xc_divisor xc_divisor_above(uint64_t value)
 {
     return (xc_divisor){.value = (uint32_t)value};
 }
-
-/* How rows are cut into items. */
-typedef struct xc_cut {
-    xc_method method;
-    uint8_t unit;
-    xc_manner manner;
-    uint64_t slots; /* items in a row */
-} xc_cut;
-
-/*
- * `src_bits` and `dst_bits` are the bitwise OR of a side's addresses and pitches. `gaps` says
- * that the bytes after a destination row are not those of the next.
- */
-xc_cut xc_cut_rows(const xc_job *job, uint64_t width, uint64_t src_bits, uint64_t dst_bits,
-                   bool gaps);
-
-/* The same, for a kernel that has only the 16-byte mover. */
-xc_cut xc_cut_words(const xc_job *job, uint64_t width, uint64_t dst_bits, bool gaps);
-
-/* How many items a thread has in flight, in any kernel but those for aligned words alone. */
-uint32_t xc_cut_depth(xc_method method, uint32_t unit);
 
 /* Sizes teams and tasks for many things of `items` each. The caller fills in the count. */
 xc_tasks xc_tasks_fit(uint64_t items, uint32_t depth, uint32_t rounds);

@@ -1,6 +1,7 @@
 /* Gather and scatter: sends the image table and host lists, and launches over every tile. */
 #include <string.h>
 
+#include "cuda-kernel/cut.h"
 #include "cuda-kernel/tables.h"
 
 enum {

@@ -1,6 +1,6 @@
 # The cuda-kernel backend with an emulator in place of the GPU. It needs no CUDA Toolkit.
 set(backend ${PROJECT_SOURCE_DIR}/backends/cuda-kernel)
-foreach(file backend box dma launch tables tile)
+foreach(file backend box describe dma launch tables tile)
   list(APPEND planning ${backend}/${file}.c)
 endforeach()
 

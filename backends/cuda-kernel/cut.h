@@ -1,0 +1,58 @@
+/* Chooses how rows are cut into items. It is inline, since a batch does it for every box. */
+#ifndef XCOPY_CUDA_KERNEL_CUT_H
+#define XCOPY_CUDA_KERNEL_CUT_H
+
+#include "cuda-kernel/launch.h"
+
+/* A row of more units than this is quicker through the 16-byte mover. */
+#define XC_NARROW_UNITS 12
+
+typedef struct xc_cut {
+    xc_method method;
+    uint8_t unit;
+    xc_manner manner;
+    uint64_t slots; /* items in a row */
+} xc_cut;
+
+/*
+ * For the 16-byte mover. `dst_bits` is the bitwise OR of the destination's addresses and pitches,
+ * and `gaps` says that the bytes after one of its rows are not those of the next.
+ */
+static inline xc_cut xc_cut_words(const xc_job *job, uint64_t width, uint64_t dst_bits, bool gaps)
+{
+    /* A warp that straddles lines costs an extra request: idle threads are cheaper over PCIe. */
+    const xcopy_request *request = job->request;
+    const bool lines = request->dst.kind == XCOPY_KIND_PINNED
+                           ? width >= 2ULL * XC_LINE
+                           : request->op == XCOPY_OP_MEMCPY3D && width >= 7ULL * XC_LINE;
+    const uint64_t align = lines ? XC_LINE : XC_WORD;
+    const bool prefetch = gaps && request->dst.kind == XCOPY_KIND_DEVICE;
+    const uint64_t step = (dst_bits | align) & -(dst_bits | align);
+    return (xc_cut){.method = XC_METHOD_REALIGN,
+                    .unit = 1,
+                    .manner = {(uint8_t)align, prefetch},
+                    .slots = xc_divide_up(align - step + width, XC_WORD)};
+}
+
+/* The same, but in plain units where they are as good. */
+static inline xc_cut xc_cut_rows(const xc_job *job, uint64_t width, uint64_t src_bits,
+                                 uint64_t dst_bits, bool gaps)
+{
+    const int shift = __builtin_ctzll(width | src_bits | dst_bits | XC_WORD);
+    const uint8_t unit = (uint8_t)(1 << shift);
+    if (unit == XC_WORD || width >> shift <= XC_NARROW_UNITS)
+        return (xc_cut){.method = XC_METHOD_UNITS, .unit = unit, .slots = width >> shift};
+    xc_cut cut = xc_cut_words(job, width, dst_bits, gaps);
+    cut.unit = unit;
+    return cut;
+}
+
+/* How many items a thread has in flight, unless its kernel has a depth of its own. */
+static inline uint32_t xc_cut_depth(xc_method method, uint32_t unit)
+{
+    if (method == XC_METHOD_UNITS)
+        return unit == 1 ? XC_DEPTH_BYTES : XC_DEPTH_DEEP;
+    return method == XC_METHOD_REALIGN ? XC_DEPTH_REALIGN : 1;
+}
+
+#endif
