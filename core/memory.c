@@ -26,10 +26,10 @@ static xcopy_status look_up(xc_locator *locator, const uint8_t *ptr, uint64_t by
         return started == XCOPY_ERR_UNAVAILABLE ? XCOPY_OK : started;
     }
 
-    xcopy_extent *found = &locator->seen[locator->lookups++ % slots];
-    *found = (xcopy_extent){.place = XC_PAGEABLE};
-    XC_TRY(gpu->device.lookup(gpu->state, ptr, bytes, found));
-    *place = found->place;
+    xcopy_extent found = {.place = XC_PAGEABLE};
+    XC_TRY(gpu->device.lookup(gpu->state, ptr, bytes, &found));
+    locator->seen[locator->lookups++ % slots] = found;
+    *place = found.place;
     return XCOPY_OK;
 }
 
