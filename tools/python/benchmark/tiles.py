@@ -115,10 +115,10 @@ def frames() -> Trial:
     def in_parts(out: Any, src: Any, flip: Any) -> None:
         inside = out[:, BORDER:-BORDER]
         inside[:, :, BORDER:-BORDER] = src
-        inside[:, :, :BORDER] = flip(src[:, :, 1 : BORDER + 1], [2])
-        inside[:, :, -BORDER:] = flip(src[:, :, -BORDER - 1 : -1], [2])
-        out[:, :BORDER] = flip(inside[:, 1 : BORDER + 1], [1])
-        out[:, -BORDER:] = flip(inside[:, -BORDER - 1 : -1], [1])
+        inside[:, :, :BORDER] = flip(src[:, :, 1 : BORDER + 1], (2,))
+        inside[:, :, -BORDER:] = flip(src[:, :, -BORDER - 1 : -1], (2,))
+        out[:, :BORDER] = flip(inside[:, 1 : BORDER + 1], (1,))
+        out[:, -BORDER:] = flip(inside[:, -BORDER - 1 : -1], (1,))
 
     peers: list[tuple[str, Run]] = [
         ("PyTorch", partial(in_parts, out, src, torch.flip)),
