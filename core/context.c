@@ -11,7 +11,8 @@ static void context_free(xcopy_context *ctx)
 {
     xc_threads_destroy(ctx->threads);
     pthread_mutex_destroy(&ctx->map_lock);
-    pthread_mutex_destroy(&ctx->lock);
+    pthread_mutex_destroy(&ctx->retiring_lock);
+    pthread_mutex_destroy(&ctx->spare_lock);
     free(ctx);
 }
 
@@ -30,7 +31,8 @@ xcopy_status xcopy_open(const xcopy_open_params *params, xcopy_context **ctx)
     *made = (xcopy_context){
         .refs = 1,
         .threads = xc_threads_create(),
-        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .spare_lock = PTHREAD_MUTEX_INITIALIZER,
+        .retiring_lock = PTHREAD_MUTEX_INITIALIZER,
         .map_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
     };
     const xcopy_status status = made->threads ? xc_registry_open(made, &p) : xc_no_memory();

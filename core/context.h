@@ -20,8 +20,10 @@ struct xcopy_context {
 
     struct xc_threads *threads;
 
-    pthread_mutex_t lock; /* of the two lists */
+    pthread_mutex_t spare_lock;
     xcopy_queue *spare_queues;
+
+    pthread_mutex_t retiring_lock; /* taken before map_lock */
     struct xc_object *_Atomic retiring;
 
     pthread_mutex_t map_lock; /* of residency tables and growing pools; recursive */

@@ -12,30 +12,32 @@ void xc_object_init(xc_object *object, xcopy_context *ctx, void (*destroy)(xc_ob
 static void retire(xc_object *object)
 {
     xcopy_context *ctx = object->ctx;
-    pthread_mutex_lock(&ctx->lock);
+    pthread_mutex_lock(&ctx->retiring_lock);
     object->next = ctx->retiring;
     ctx->retiring = object;
-    pthread_mutex_unlock(&ctx->lock);
+    pthread_mutex_unlock(&ctx->retiring_lock);
 }
 
+/* The list shrinks only at the end, so a thread that finds it empty knows that all are gone. */
 void xc_objects_reap(xcopy_context *ctx, bool wait)
 {
     if (!ctx->retiring)
         return;
-    pthread_mutex_lock(&ctx->lock);
-    xc_object *next = atomic_exchange(&ctx->retiring, NULL);
-    pthread_mutex_unlock(&ctx->lock);
-
     const xc_backend *gpu = ctx->gpu_provider;
-    for (xc_object *object = next; object; object = next) {
+    xc_object *busy = NULL;
+    pthread_mutex_lock(&ctx->retiring_lock);
+    for (xc_object *object = ctx->retiring, *next; object; object = next) {
         next = object->next;
         if (gpu->device.event_wait(gpu->state, object->event, wait) != XCOPY_OK && !wait) {
-            retire(object);
+            object->next = busy;
+            busy = object;
             continue;
         }
         gpu->device.event_destroy(gpu->state, object->event);
         object->destroy(object);
     }
+    ctx->retiring = busy;
+    pthread_mutex_unlock(&ctx->retiring_lock);
 }
 
 xcopy_status xc_object_release(xc_object *object, const xcopy_place *memory, xcopy_queue *queue)

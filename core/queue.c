@@ -128,14 +128,14 @@ xcopy_status xc_fault_report(uint64_t *word)
 
 xcopy_status xc_spare_queue_take(xcopy_context *ctx, int device, void *home, xcopy_queue **queue)
 {
-    pthread_mutex_lock(&ctx->lock);
+    pthread_mutex_lock(&ctx->spare_lock);
     xcopy_queue **link = &ctx->spare_queues;
     while (*link && (*link)->home != home)
         link = &(*link)->next;
     xcopy_queue *found = *link;
     if (found)
         *link = found->next;
-    pthread_mutex_unlock(&ctx->lock);
+    pthread_mutex_unlock(&ctx->spare_lock);
 
     if (!found)
         return queue_make(
@@ -148,10 +148,10 @@ xcopy_status xc_spare_queue_take(xcopy_context *ctx, int device, void *home, xco
 void xc_spare_queue_return(xcopy_queue *queue)
 {
     xcopy_context *ctx = queue->ctx;
-    pthread_mutex_lock(&ctx->lock);
+    pthread_mutex_lock(&ctx->spare_lock);
     queue->next = ctx->spare_queues;
     ctx->spare_queues = queue;
-    pthread_mutex_unlock(&ctx->lock);
+    pthread_mutex_unlock(&ctx->spare_lock);
 }
 
 void xc_spare_queues_destroy(xcopy_context *ctx)
