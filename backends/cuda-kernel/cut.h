@@ -40,7 +40,9 @@ static inline xc_cut xc_cut_rows(const xc_job *job, uint64_t width, uint64_t src
 {
     const int shift = __builtin_ctzll(width | src_bits | dst_bits | XC_WORD);
     const uint8_t unit = (uint8_t)(1 << shift);
-    if (unit == XC_WORD || width >> shift <= XC_NARROW_UNITS)
+    /* Half words are as quick as the mover, unless it can help with gaps or with PCIe. */
+    const bool halves = unit == XC_WORD / 2 && !gaps && !job->sms;
+    if (unit == XC_WORD || halves || width >> shift <= XC_NARROW_UNITS)
         return (xc_cut){.method = XC_METHOD_UNITS, .unit = unit, .slots = width >> shift};
     xc_cut cut = xc_cut_words(job, width, dst_bits, gaps);
     cut.unit = unit;

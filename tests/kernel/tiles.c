@@ -220,11 +220,12 @@ static void test_tiles_too_large_for_one_launch(void **state)
     random_requests((shape){3, 20000, 2, 20000, 1, 2}, 12);
 }
 
-static void test_three_byte_pixels_move_in_words(void **state)
+/* Gathers 32 by 32 pixels of 3 bytes, which are whole words, and returns the accesses it took. */
+static memory_counts rgb_gather(uint64_t offset, int64_t x, int64_t y)
 {
-    (void)state;
     rig_reset(0);
-    const xcopy_plane_view image = {memory_create(303ULL * 40, 0), 303, .width = 101, .height = 40};
+    const xcopy_plane_view image = {memory_create(303ULL * 40, offset), 303, .width = 101,
+                                    .height = 40};
     xcopy_request request = {.op = XCOPY_OP_GATHER_SCATTER};
     request.src = request.dst = rig_place(XCOPY_KIND_DEVICE);
     request.gather_scatter = (xcopy_tile_work){
@@ -236,12 +237,32 @@ static void test_three_byte_pixels_move_in_words(void **state)
         .tile_height = 32,
         .pixel_size = 3,
         .count = 1,
-        .origins = rig_list((int64_t[]){7, 5}, 2, XCOPY_KIND_HOST, false),
+        .origins = rig_list((int64_t[]){x, y}, 2, XCOPY_KIND_HOST, false),
     };
     tile_expect(&request.gather_scatter, 0);
     assert_ok(rig_run(&request));
-    require(memory_accesses.stores[16] == 96 * 32 / 16 && memory_accesses.loads[1] == 0);
+    const memory_counts counts = memory_accesses;
     rig_finish();
+    return counts;
+}
+
+static void test_three_byte_pixels_move_in_words(void **state)
+{
+    (void)state;
+    const memory_counts counts = rgb_gather(0, 7, 5);
+    require(counts.stores[16] == 96 * 32 / 16 && counts.loads[1] == 0);
+}
+
+/* The emulator refuses a load that starts before the image, or ends after it. */
+static void test_corner_tiles_stay_within_the_image(void **state)
+{
+    (void)state;
+    for (uint64_t offset = 0; offset < 16; offset++) {
+        for (int64_t in = 0; in < 6; in++) {
+            rgb_gather(offset, in, 0);
+            rgb_gather(offset, 101 - 32 - in, 40 - 32);
+        }
+    }
 }
 
 int tiles_test(void)
@@ -252,6 +273,7 @@ int tiles_test(void)
         cmocka_unit_test(test_long_tables),
         cmocka_unit_test(test_tiles_too_large_for_one_launch),
         cmocka_unit_test(test_three_byte_pixels_move_in_words),
+        cmocka_unit_test(test_corner_tiles_stay_within_the_image),
     };
     return cmocka_run_group_tests_name("tiles", tests, NULL, NULL);
 }

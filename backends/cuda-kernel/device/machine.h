@@ -84,9 +84,14 @@ XC_DEVICE xc_word xc_load(uint64_t at, uint32_t size)
     return v;
 }
 
+/* The plain instruction fetches the whole line; the bulk one, little more than the sector. */
 XC_DEVICE void xc_prefetch(uint64_t at)
 {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], 16;" ::"l"(at - at % XC_WORD));
+#else
     asm volatile("prefetch.global.L2 [%0];" ::"l"(at));
+#endif
 }
 
 XC_DEVICE void xc_store(uint64_t at, uint32_t size, xc_word v)
