@@ -56,14 +56,15 @@ static bool is_captured(const cf_case *c)
     return c->mode == CF_GRAPH || c->mode == CF_PLAN_GRAPH;
 }
 
-/* A graph can hold only what the queue's own GPU does unaided. */
+/* A graph can hold only what the queue's own GPU does unaided; no kernel reaches a sparse array. */
 static bool may_lack_a_route(const cf_trial *t)
 {
     if (!is_captured(&t->c))
         return false;
     for (const cf_block *block = t->blocks; block; block = block->next)
-        if (!block->consumed && block->memory != CF_PINNED &&
-            t->rig->gpus[block->memory].lane.context != t->lane.context)
+        if (block->info.flags & XCOPY_ARRAY_SPARSE ||
+            (!block->consumed && block->memory != CF_PINNED &&
+             t->rig->gpus[block->memory].lane.context != t->lane.context))
             return true;
     return false;
 }
