@@ -9,7 +9,7 @@ typedef struct life life;
 typedef struct scenario {
     const char *name; /* NULL ends the table */
     bool (*run)(life *l);
-    const char *tag; /* of the only settings that it applies to, or NULL */
+    const char *tags; /* of the settings that it applies to */
 } scenario;
 
 extern const scenario scenarios[];

@@ -102,18 +102,19 @@ static const setting settings[] = {
     {XCOPY_KIND_HOST, XCOPY_KIND_HOST, "host", .arm = arm},
 #endif
 };
+static const setting *settings_begin = settings;
 static const setting *settings_end = settings + sizeof settings / sizeof *settings;
 
 static bool applies(const scenario *s, const setting *where)
 {
-    return !s->tag || strcmp(s->tag, where->tag) == 0;
+    return strstr(s->tags, where->tag);
 }
 
 static void sweep(int what)
 {
     int wrongs = 0;
     uint64_t lives = 0;
-    for (const setting *base = settings; base < settings_end; base++) {
+    for (const setting *base = settings_begin; base < settings_end; base++) {
         for (const scenario *s = scenarios; s->name; s++) {
             for (int retry = 0; retry < 2 && applies(s, base); retry++) {
                 setting where = *base;
@@ -167,7 +168,7 @@ static void any_call_to_the_fake_driver_can_fail(void **state)
 static int warm_up(void **state)
 {
     (void)state;
-    for (const setting *where = settings; where < settings_end; where++) {
+    for (const setting *where = settings_begin; where < settings_end; where++) {
         for (const scenario *s = scenarios; s->name; s++) {
             bool finished = true;
             const char *wrong = applies(s, where) ? scenario_live(s, where, &finished) : NULL;
@@ -184,7 +185,8 @@ int main(void)
 #ifdef ON_GPU
     test_require_gpu();
     fake = fake_driver();
-    settings_end -= fake ? 2 : 0; /* it has no kernels */
+    /* The fake driver has no kernels. A real one is slow, and gets only what needs them. */
+    *(fake ? &settings_end : &settings_begin) = settings + 2;
 #endif
     signal(SIGALRM, on_hang);
     const struct CMUnitTest tests[] = {
