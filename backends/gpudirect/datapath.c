@@ -14,11 +14,11 @@ typedef struct engine {
     xc_proxy *proxy;    /* NULL for `direct` */
 } engine;
 
-/* What starts `memory`, and its twin in pinned scratch. The tables follow it. */
+/* What starts `memory`, and its twin in pinned scratch. The tables follow it, aligned. */
 typedef struct head {
     xcopy_ring_counters counters;
     xcopy_u64 status;
-    xcopy_u64 trial[XC_FEED_FEWEST]; /* for the copies of warm_up() */
+    _Alignas(16) xcopy_u64 trial[XC_FEED_FEWEST]; /* for the copies of warm_up() */
 } head;
 
 static xcopy_status feed_attach(void *arg)

@@ -42,17 +42,26 @@ struct xcopy_ticket {
 XCOPY_DEVICE xcopy_element xcopy_element_at(const xcopy_handle &handle, long long array,
                                             long long index, long long layer = 0)
 {
-    if (const xcopy_u64 report = xcopy_report_version(handle))
-        return {nullptr, 0, report};
-    if ((xcopy_u64)array >= handle.array_count)
-        return {nullptr, 0, xcopy_report(XCOPY_CAUSE_ARRAY, 0, array)};
-    const xcopy_handle_array found = handle.arrays[array];
-    if ((xcopy_u64)layer >= found.layer_count)
-        return {nullptr, 0, xcopy_report(XCOPY_CAUSE_LAYER, array, layer)};
-    if ((xcopy_u64)index >= found.count)
-        return {nullptr, 0, index == -1 ? 0 : xcopy_report(XCOPY_CAUSE_INDEX, array, index)};
-    const xcopy_handle_layer in = layer ? handle.layers[found.first_layer + layer] : found.front;
-    return {in.base + index * found.stride, found.element_size, 0, in.region};
+    /* It compiles to no branch, so that the loads of both sides of a copy are in flight together.
+     */
+    const bool known = handle.version == XCOPY_HANDLE_VERSION;
+    const bool listed = known && (xcopy_u64)array < handle.array_count;
+    const xcopy_handle_array found = xcopy_table_read(handle.arrays + array, listed);
+    const bool layered = (xcopy_u64)layer < found.layer_count;
+    const bool inside = layered && (xcopy_u64)index < found.count;
+    const xcopy_handle_layer in =
+        layer ? xcopy_table_read(handle.layers + found.first_layer + layer, inside) : found.front;
+
+    xcopy_cause cause = layered ? XCOPY_CAUSE_INDEX : XCOPY_CAUSE_LAYER;
+    long long value = layered ? index : layer;
+    if (!listed) {
+        cause = known ? XCOPY_CAUSE_ARRAY : XCOPY_CAUSE_VERSION;
+        value = known ? array : XCOPY_HANDLE_VERSION;
+    }
+    const bool bad = !inside & !(layered & (index == -1));
+    const xcopy_u64 address = (xcopy_u64)in.base + index * found.stride;
+    return {(unsigned char *)(address * inside), found.element_size * inside,
+            xcopy_report(cause, array, value) * bad, in.region};
 }
 
 /* A byte range of an element. */

@@ -19,13 +19,6 @@ XCOPY_DEVICE xcopy_u64 xcopy_report(xcopy_cause cause, unsigned subject, long lo
     return XCOPY_REPORT(cause, subject, bounded);
 }
 
-XCOPY_DEVICE xcopy_u64 xcopy_report_version(const xcopy_handle &handle)
-{
-    if (handle.version == XCOPY_HANDLE_VERSION)
-        return 0;
-    return XCOPY_REPORT(XCOPY_CAUSE_VERSION, 0, XCOPY_HANDLE_VERSION);
-}
-
 /* Tells the host, and returns the status that goes with the report. */
 template <xcopy_scope Scope>
 XCOPY_DEVICE xcopy_status xcopy_channel_report(const xcopy_channel<Scope> &channel,

@@ -21,6 +21,21 @@ struct xcopy_tile {
     long long image;        /* -1 skips the tile */
 };
 
+/* An entry of a handle's tables, which never change; or zeros unless `wanted`, with no branch. */
+template <typename Entry> XCOPY_DEVICE Entry xcopy_table_read(const Entry *entry, bool wanted)
+{
+    static_assert(sizeof(Entry) % 16 == 0, "the tables are read 16 bytes at a time");
+    xcopy_u64 words[sizeof(Entry) / 8] = {};
+#pragma unroll
+    for (unsigned i = 0; i < sizeof(Entry) / 8; i += 2)
+        asm("{ .reg .pred p; setp.ne.u32 p, %3, 0; @p ld.global.nc.v2.u64 {%0, %1}, [%2]; }"
+            : "+l"(words[i]), "+l"(words[i + 1])
+            : "l"((const xcopy_u64 *)entry + i), "r"((unsigned)wanted));
+    Entry result;
+    memcpy(&result, words, sizeof result);
+    return result;
+}
+
 XCOPY_DEVICE bool xcopy_element_skipped(const xcopy_element &element)
 {
     return !element.ptr && !element.report;

@@ -10,8 +10,9 @@ typedef struct xcopy_datapath_table {
 
     /*
      * All are required. `handle` comes validated and complete but for `status` and the ring's
-     * memory, with its three tables in host memory. This moves them to the lane's GPU and fills in
-     * the rest. Scratch belongs to the datapath. The lane is not capturing, and is idle on return.
+     * memory, with its three tables in host memory. This moves them to the lane's GPU, aligned to
+     * 16 bytes, and fills in the rest. Scratch belongs to the datapath. The lane is not capturing,
+     * and is idle on return.
      */
     xcopy_status (*create)(void *state, xcopy_lane *lane, xcopy_handle *handle, void **engine);
 
