@@ -18,7 +18,7 @@ static const xcopy_option options[OPTION_COUNT] = {
     [OPTION_VIA] = {"via", XCOPY_OPTION_BACKEND, "cuda-ce"},
     [OPTION_VIA_NARROW] = {"via_narrow", XCOPY_OPTION_BACKEND, ""},
     [OPTION_THREADS] = {"threads", XCOPY_OPTION_COUNT, "auto", .max = XC_MAX_THREADS},
-    [OPTION_CHUNK] = {"chunk", XCOPY_OPTION_BYTES, "1 MiB", .min = XC_STAGED_MIN_CHUNK,
+    [OPTION_CHUNK] = {"chunk", XCOPY_OPTION_BYTES, "2 MiB", .min = XC_STAGED_MIN_CHUNK,
                       .max = UINT64_C(1) << 30},
 };
 

@@ -109,23 +109,29 @@ static void run_thread(void *arg, uint64_t thread, uint32_t worker)
         p->fault = legs[IN].fault;
 }
 
-/* Chooses the threads and the size of their buffers, within the context's bound. */
-static void plan(pipeline *p)
+static uint64_t choose_threads(const xc_staged *staged, const xcopy_request *request, uint64_t cost)
 {
-    const xcopy_request *request = p->request;
-    const xc_host_engine *engine = &p->staged->engine;
-    const uint64_t limit = engine->host->bounce_limit, cost = xc_host_cost(request);
-
-    uint64_t threads = xc_host_useful_threads(engine, cost);
+    uint64_t threads = xc_host_useful_threads(&staged->engine, cost);
     if (!xc_host_reaches(&request->src) && !xc_host_reaches(&request->dst))
         threads = xc_min(threads, RELAY_THREADS);
     else if (cost < 2 * request->bytes)
         threads = xc_min(threads, LINK_THREADS);
-    threads = xc_max(xc_min(threads, limit / (2 * xc_min(p->staged->chunk, SHARED_CHUNK))), 1);
+    const uint64_t least_share = 2 * xc_min(staged->chunk, SHARED_CHUNK);
+    return xc_min(threads, staged->engine.host->bounce_limit / least_share);
+}
 
-    const uint64_t chunks = xc_min(threads * CHUNKS_PER_THREAD, xc_max(cost / CHUNK_COST, 1));
+/* Chooses the threads and their buffers, within the context's bound. */
+static void plan(pipeline *p)
+{
+    const xcopy_request *request = p->request;
+    const uint64_t limit = p->staged->engine.host->bounce_limit, cost = xc_host_cost(request);
+    const uint64_t threads = xc_max(choose_threads(p->staged, request, cost), 1);
+    const uint64_t chunks = xc_max(xc_min(threads * CHUNKS_PER_THREAD, cost / CHUNK_COST), 1);
     const uint64_t wanted = xc_round_up(xc_staged_footprint(request) / chunks, XC_STAGED_MIN_CHUNK);
-    const uint64_t allowed = xc_min(p->staged->chunk, limit / (2 * threads));
+    uint64_t allowed = xc_min(p->staged->chunk, limit / (2 * threads));
+    /* A download reads its buffers through the cache, so it needs several to a ring. */
+    if (xc_host_reaches(&request->dst))
+        allowed = xc_min(allowed, RING_BYTES / 4);
     p->buffer_bytes =
         xc_max(xc_min(wanted, allowed - allowed % BUFFER_ALIGNMENT), XC_STAGED_MIN_CHUNK);
     p->cut = xc_staged_cut(request, p->buffer_bytes);

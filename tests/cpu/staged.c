@@ -61,13 +61,14 @@ static void copy_engines_alone(void **state)
 static void several_threads(void **state)
 {
     (void)state;
-    run_trials(trial_open("threads = 4\nchunk = 32K\nvia_narrow = cuda-kernel", 0, 2 << 20), 6);
+    run_trials(trial_open("threads = 4\nchunk = 32K\nvia_narrow = cuda-kernel", 1 << 20, 2 << 20),
+               6);
 }
 
 static void a_copy_far_larger_than_the_scratch(void **state)
 {
     (void)state;
-    run_trials(trial_open("threads = 4\nvia_narrow = cuda-kernel", 1 << 20, 3 << 20), 2);
+    run_trials(trial_open("threads = 4\nvia_narrow = cuda-kernel", 1 << 20, 3 << 20), 4);
 }
 
 static void host_memory_with_device_lists(void **state)
