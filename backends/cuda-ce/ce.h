@@ -27,7 +27,6 @@ typedef struct xc_end {
     CUmemorytype type;
     CUcontext context; /* the lane's, unless the memory belongs to another */
     bool seams;        /* it may be several allocations or registrations */
-    bool pageable;
 } xc_end;
 
 xc_end xc_end_of(const xc_job *job, const xcopy_place *place);

@@ -1,7 +1,7 @@
 /*
- * Takes copies round a fault of the driver's (seen in 580). In copies from and to GPU memory, and
- * small pageable ones, it addresses a sparse array as if it were dense, which hits the wrong tiles
- * wherever the two layouts differ. With pinned memory it is right, so they go by pinned scratch.
+ * Takes copies round a fault of the driver's (seen in 580). Between GPU memory and a sparse array
+ * it hits the wrong tiles wherever the array's layout has padding. With host memory it is right,
+ * so those copies go by pinned scratch.
  */
 #include "ce.h"
 
@@ -14,7 +14,7 @@ static bool is_sparse_level(const xcopy_box_side *side)
             shape.Flags & CUDA_ARRAY3D_SPARSE);
 }
 
-/* The layouts agree on whole tiles, up to the first padding: that after a level, or in a tail. */
+/* An array of whole tiles has no padding before its second level. */
 static bool is_misaddressed(const xcopy_box *box, const xcopy_box_side *side)
 {
     if (!side->array)
@@ -28,23 +28,9 @@ static bool is_misaddressed(const xcopy_box *box, const xcopy_box_side *side)
     return side->level || (info->levels > 1 && info->layers && side->z + box->depth > 1);
 }
 
-static bool is_pinned(const xc_end *end)
-{
-    return end->type == CU_MEMORYTYPE_HOST && !end->pageable;
-}
-
-/* The CPU does a leg within host memory, which the other leg must not overtake or trail. */
-static xcopy_status add_leg(xc_copier *leg, const xcopy_box *box)
-{
-    const xc_job *job = leg->job;
-    const xcopy_status status =
-        leg->src.pageable || leg->dst.pageable ? job->host->wait(job->lane) : XCOPY_OK;
-    return status ? status : xc_copier_add(leg, box);
-}
-
 bool xc_detour_needed(const xc_copier *copier, const xcopy_box *box)
 {
-    return !is_pinned(&copier->src) && !is_pinned(&copier->dst) &&
+    return copier->src.type != CU_MEMORYTYPE_HOST && copier->dst.type != CU_MEMORYTYPE_HOST &&
            (is_misaddressed(box, &box->src) || is_misaddressed(box, &box->dst));
 }
 
@@ -62,9 +48,9 @@ xcopy_status xc_detour_add(xc_copier *copier, const xcopy_box *box)
     for (uint64_t i = 0; !status && i < split.count; i++) {
         xcopy_box first = xc_box_part(box, xc_split_part(&split, i)), second = first;
         first.dst = second.src = (xcopy_box_side){halfway, first.width, first.width * first.height};
-        status = add_leg(&down, &first);
+        status = xc_copier_add(&down, &first);
         if (!status)
-            status = add_leg(&up, &second);
+            status = xc_copier_add(&up, &second);
     }
     return status;
 }

@@ -54,6 +54,8 @@ typedef struct list {
 static xcopy_status flush(list *l)
 {
     const unsigned count = l->count;
+    if (!count)
+        return XCOPY_OK;
     l->count = 0;
     return XC_CU_MAY(l->job->host->fail, MemMapArrayAsync, l->entries, count, l->job->lane->stream);
 }
@@ -99,6 +101,15 @@ static xcopy_status append_region(list *l, const xcopy_mapping *whole)
     return status;
 }
 
+/* The same driver maps a mip tail wrongly, with no error, unless it is alone in its list. */
+static xcopy_status submit_alone(list *l, const xcopy_mapping *mapping)
+{
+    xcopy_status status = flush(l);
+    if (!status)
+        status = append(l, mapping);
+    return status ? status : flush(l);
+}
+
 xcopy_status xc_ce_map(xc_job *job, const xcopy_request *request)
 {
     const xcopy_map_work *work = &request->array_map;
@@ -109,8 +120,8 @@ xcopy_status xc_ce_map(xc_job *job, const xcopy_request *request)
     xcopy_status status = XCOPY_OK;
     for (size_t i = 0; !status && i < work->count; i++) {
         const xcopy_mapping *mapping = &work->mappings[i];
-        status =
-            mapping->part == XCOPY_MAP_REGION ? append_region(&l, mapping) : append(&l, mapping);
+        status = mapping->part == XCOPY_MAP_REGION ? append_region(&l, mapping)
+                                                   : submit_alone(&l, mapping);
     }
     if (!status)
         status = flush(&l);

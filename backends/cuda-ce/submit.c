@@ -31,7 +31,6 @@ xc_end xc_end_of(const xc_job *job, const xcopy_place *place)
         .context = owned ? place->context : job->lane->context,
         /* Pageable memory may have pinned islands that no lookup has seen. */
         .seams = place->flags & XCOPY_PLACE_SEAM || place->kind == XCOPY_KIND_HOST,
-        .pageable = place->kind == XCOPY_KIND_HOST,
     };
 }
 

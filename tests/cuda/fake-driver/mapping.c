@@ -101,6 +101,8 @@ CUresult fake_map_arrays(CUarrayMapInfo *entries, unsigned count, CUstream strea
         return fake_graph_ruin(stream->capture);
     for (unsigned i = 0; i < count; i++) {
         NEED(entries[i].deviceBitMask == 1U << stream->context->device);
+        /* The real driver gets a mip tail wrong in a longer list. */
+        NEED(count == 1 || entries[i].subresourceType != CU_ARRAY_SPARSE_SUBRESOURCE_TYPE_MIPTAIL);
         TRY(walk_entry(&entries[i], false));
     }
     for (unsigned i = 0; i < count; i++)
