@@ -14,6 +14,14 @@ typedef struct xc_cut {
     uint64_t slots; /* items in a row */
 } xc_cut;
 
+/* Whether the destination is the GPU's own memory, behind its own cache. */
+static inline bool xc_job_writes_locally(const xc_job *job)
+{
+    const xcopy_place *dst = &job->request->dst;
+    return dst->kind == XCOPY_KIND_DEVICE && dst->device == job->lane->device &&
+           !(dst->flags & XCOPY_PLACE_MANAGED);
+}
+
 /*
  * For the 16-byte mover. `dst_bits` is the bitwise OR of the destination's addresses and pitches,
  * and `gaps` says that the bytes after one of its rows are not those of the next.
@@ -26,7 +34,7 @@ static inline xc_cut xc_cut_words(const xc_job *job, uint64_t width, uint64_t ds
                            ? width >= 2ULL * XC_LINE
                            : request->op == XCOPY_OP_MEMCPY3D && width >= 7ULL * XC_LINE;
     const uint64_t align = lines ? XC_LINE : XC_WORD;
-    const bool prefetch = gaps && request->dst.kind == XCOPY_KIND_DEVICE;
+    const bool prefetch = gaps && xc_job_writes_locally(job);
     const uint64_t step = (dst_bits | align) & -(dst_bits | align);
     return (xc_cut){.method = XC_METHOD_REALIGN,
                     .unit = 1,

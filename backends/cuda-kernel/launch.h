@@ -51,7 +51,10 @@ static inline xc_divisor xc_divisor_above(uint64_t value)
     return (xc_divisor){.value = (uint32_t)value};
 }
 
-/* Sizes teams and tasks for many things of `items` each. The caller fills in the count. */
+/*
+ * Sizes teams and tasks for many things of `items` each, so that a thread moves `depth` items up
+ * to `rounds` times. The caller fills in the count.
+ */
 xc_tasks xc_tasks_fit(uint64_t items, uint32_t depth, uint32_t rounds);
 
 /* The most things of `tasks` tasks or items each that one launch takes, and at least one. */

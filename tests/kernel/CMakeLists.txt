@@ -8,3 +8,7 @@ xcopy_add_test(kernel-emulated
   SOURCES main.c boxes.c elements.c tiles.c emulator.c memory.c rig.c ${planning})
 target_include_directories(test-kernel-emulated PRIVATE ${PROJECT_SOURCE_DIR}/backends)
 target_compile_definitions(test-kernel-emulated PRIVATE XC_LAUNCH_LIMIT=8192U)
+
+if(XCOPY_HAVE_CUDA)
+  xcopy_add_test(kernel-ends SOURCES ends.c GPU)
+endif()

@@ -147,7 +147,8 @@ XC_DEVICE void xc_move_fetch(xc_move *move, xc_spot src, xc_bounds bounds)
 {
     const int32_t shift = (int32_t)(src.at & (XC_WORD - 1));
     const uint64_t low = src.at - (uint64_t)shift, high = low + XC_WORD;
-    const bool needs_low = shift + move->from<XC_WORD, needs_high = shift + move->to> XC_WORD;
+    const bool needs_low = shift + move->from < XC_WORD;
+    const bool needs_high = shift + move->to > XC_WORD;
 
     if ((needs_low ? low : high) >= bounds.start &&
         (needs_high ? high : low) + XC_WORD <= bounds.end) {

@@ -5,11 +5,10 @@
 #include "mover.h"
 #include "tasks.h"
 
-/* What is known of a box when compiling. Each axis left out saves a division for every item. */
+/* What is known of a box when compiling. With one axis, an item needs no dividing. */
 typedef enum xc_axes {
     XC_AXES_ROW,
     XC_AXES_COLUMN, /* one slice, with one slot in each row */
-    XC_AXES_SLICE,
     XC_AXES_ALL,
 } xc_axes;
 
@@ -20,10 +19,10 @@ typedef struct xc_cell {
 XC_DEVICE xc_cell xc_cell_find(const xc_box *box, xc_axes axes, uint32_t item)
 {
     xc_cell cell = {axes == XC_AXES_COLUMN ? 0 : item, axes == XC_AXES_COLUMN ? item : 0, 0};
-    if (axes >= XC_AXES_SLICE)
+    if (axes == XC_AXES_ALL) {
         cell.row = xc_divide(&cell.slot, box->slots);
-    if (axes == XC_AXES_ALL)
         cell.slice = xc_divide(&cell.row, box->rows);
+    }
     return cell;
 }
 
