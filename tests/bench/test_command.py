@@ -128,6 +128,10 @@ class Tune(CommandTest):
     def test_json_carries_the_file(self):
         tuned = json.loads(self.xcopy("tune", "--quick", "--for", "sms", "--json").stdout)
         self.assertIn("leaves the SMs free", tuned["config"])
+        self.assertEqual(len({shape["op"] for shape in tuned["shapes"]}), 3)
+        for shape in tuned["shapes"]:
+            self.assertEqual(shape["run"] * shape["count"], shape["bytes"])
+            self.assertGreater(shape["us"]["cpu"], 0)
         self.ini.write_text(tuned["config"])
         self.xcopy("check")
 

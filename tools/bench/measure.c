@@ -16,8 +16,9 @@ typedef struct contest {
     bench_result result;
     double limit_us;
     size_t count;
-    bench_trial trials[1 + XCOPY_MAX_BACKENDS + BENCH_MAX_PEERS + 2];
+    bench_trial trials[BENCH_MAX_TRIALS];
 } contest;
+_Static_assert(1 + XCOPY_MAX_BACKENDS + BENCH_MAX_PEERS + 2 <= BENCH_MAX_TRIALS, "all must fit");
 
 bench_effort bench_effort_of(const bench_rig *rig)
 {

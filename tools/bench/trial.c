@@ -143,12 +143,21 @@ static xcopy_status take_sample(bench_trial *trial)
     return XCOPY_OK;
 }
 
+/* A run leaves caches and threads in a state that the next one feels, so the order varies. */
 xcopy_status bench_trials_time(bench_trial *trials, size_t count, bench_effort effort)
 {
-    for (unsigned round = 0; round < effort.most && round < BENCH_MAX_SAMPLES; round++)
+    uint64_t seed = 1;
+    for (unsigned round = 0; round < effort.most && round < BENCH_MAX_SAMPLES; round++) {
+        uint8_t order[BENCH_MAX_TRIALS] = {0};
+        for (size_t i = 0; i < count; i++) {
+            const size_t other = bench_random(&seed, i + 1);
+            order[i] = order[other];
+            order[other] = (uint8_t)i;
+        }
         for (size_t i = 0; i < count; i++)
-            if (round < effort.least || trials[i].spent_us < effort.us)
-                BENCH_TRY(take_sample(&trials[i]));
+            if (round < effort.least || trials[order[i]].spent_us < effort.us)
+                BENCH_TRY(take_sample(&trials[order[i]]));
+    }
     for (size_t i = 0; i < count; i++)
         trials[i].us = bench_median(trials[i].samples, trials[i].sample_count);
     return XCOPY_OK;

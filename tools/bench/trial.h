@@ -5,6 +5,7 @@
 #include "job.h"
 
 #define BENCH_MAX_SAMPLES 101
+#define BENCH_MAX_TRIALS (XCOPY_MAX_BACKENDS + 8) /* timed together */
 
 struct bench_trial {
     const bench_job *job;

@@ -15,6 +15,11 @@
 #define RULE_PRICE 1.5
 #define BOUND_PRICE 0.35
 
+const char *const tune_measure_names[TUNE_MEASURES] = {
+    [TUNE_RUN] = "run",     [TUNE_BYTES] = "bytes",     [TUNE_ENTRIES] = "entries",
+    [TUNE_COUNT] = "count", [TUNE_SRC_RUN] = "src_run", [TUNE_DST_RUN] = "dst_run",
+};
+
 static uint64_t step_value(int step)
 {
     if (step == 0)

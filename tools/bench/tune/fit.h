@@ -14,11 +14,15 @@
 typedef enum tune_measure {
     TUNE_RUN,
     TUNE_BYTES,
+    TUNE_ENTRIES,
     TUNE_COUNT,
     TUNE_SRC_RUN,
     TUNE_DST_RUN,
     TUNE_MEASURES
 } tune_measure;
+
+/* As in plugins.ini. */
+extern const char *const tune_measure_names[TUNE_MEASURES];
 
 typedef struct tune_point {
     uint64_t measures[TUNE_MEASURES];

@@ -4,7 +4,9 @@
 #include "tune.h"
 
 #define MIN_BYTES KIB
-#define MAX_ENTRIES (32 * KIB)
+#define MAX_RUNS (256 * KIB)
+#define MAX_ENTRIES (8 * KIB)
+#define MAX_BOXES KIB
 
 /* A backend that needs longer than this for part of a job may be too slow to finish it. */
 #define PATIENCE_US 150.0
@@ -27,16 +29,35 @@ static uint64_t length(uint64_t *seed, uint64_t low, uint64_t high)
     return spare > 0 && bench_random(seed, 4) ? value >> spare << spare : value;
 }
 
+/* Frees a job of rows, and returns the same rows, less a remainder, as a batch of equal boxes. */
+static bench_job as_batch(bench_job rows, uint64_t boxes)
+{
+    if (rows.status != XCOPY_OK)
+        return rows;
+    bench_job batch = bench_job_begin(rows.rig, rows.path, boxes);
+    const uint64_t height = rows.units / boxes;
+    for (uint64_t i = 0, count; i < batch.box_count; i++)
+        bench_job_boxes(&rows, (bench_part){i * height, height}, &batch.boxes[i], &count);
+    bench_job_seal(&batch);
+    bench_job_free(&rows);
+    return batch;
+}
+
+/* One in eight is flat, and two are batches. */
 static bench_job some_rows(bench_rig *rig, bench_path path, uint64_t *seed, uint64_t bytes,
                            tune_point *point)
 {
-    const bool flat = bench_random(seed, 8) == 0;
-    const uint64_t run = flat ? length(seed, bytes, bytes) : length(seed, 1, bytes / 2);
+    const uint64_t form = bench_random(seed, 8);
+    const uint64_t run = form ? length(seed, 1, bytes / 2) : length(seed, bytes, bytes);
+    const uint64_t count = form ? xc_min(bytes / run, MAX_RUNS) : 1;
     const unsigned strided = 1 + (unsigned)bench_random(seed, 3);
     const bench_rows rows = {run, run * (2 + bench_random(seed, 3))};
-    const bench_job job = bench_job_rows(rig, path, rows, strided, flat ? 1 : bytes / run);
-    point->measures[TUNE_SRC_RUN] = strided & BENCH_PACK ? run : job.bytes;
-    point->measures[TUNE_DST_RUN] = strided & BENCH_UNPACK ? run : job.bytes;
+    bench_job job = bench_job_rows(rig, path, rows, strided, count);
+    if (form >= 6)
+        job = as_batch(job, spread(seed, 2, xc_min(count, MAX_BOXES)));
+    const uint64_t box_bytes = job.bytes / xc_max(job.box_count, 1);
+    point->measures[TUNE_SRC_RUN] = strided & BENCH_PACK ? run : box_bytes;
+    point->measures[TUNE_DST_RUN] = strided & BENCH_UNPACK ? run : box_bytes;
     return job;
 }
 
@@ -76,6 +97,7 @@ bench_job tune_shape(const tuner *t, const tune_group *group, uint64_t *seed, tu
     uint64_t *measures = point->measures;
     measures[TUNE_RUN] = xc_max(xc_min(measures[TUNE_SRC_RUN], measures[TUNE_DST_RUN]), 1);
     measures[TUNE_BYTES] = job.bytes;
+    measures[TUNE_ENTRIES] = job.box_count;
     measures[TUNE_COUNT] = job.bytes / measures[TUNE_RUN];
     return job;
 }

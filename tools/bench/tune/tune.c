@@ -1,25 +1,12 @@
 /* xcopy tune: shares the time out among operations and paths. */
 #include "tune.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
 
 #include "cli/cli.h"
 
 /* Every group gets this many shapes. One with a single backend gets no more. */
 #define MIN_POINTS 8
-
-/* The core's reader is built into the command, and wants this of the core's errors. */
-void xc_message_prefix(const char *format, ...)
-{
-    char words[XC_MESSAGE_MAX], message[XC_MESSAGE_MAX];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(words, sizeof words, format, args);
-    va_end(args);
-    snprintf(message, sizeof message, "%s", xcopy_error_message());
-    xcopy_error_set(XCOPY_ERR_CONFIG, "%s%s", words, message);
-}
 
 static void add_backend(tune_backends *list, const xcopy_backend_info *info)
 {
@@ -98,15 +85,20 @@ static bool wants_points(const tune_group *group)
     return false;
 }
 
+/* What a backend's time is multiplied by to give its cost. */
+static double premium(const tuner *t, const tune_group *group, size_t backend)
+{
+    return t->goal == TUNE_FOR_SMS && t->backends[group->op].use_sms[backend] ? TUNE_SM_PREMIUM : 1;
+}
+
 static xcopy_status add_point(tuner *t, tune_group *group, uint64_t *seed)
 {
     tune_point *point = &group->points[group->count];
     bench_job job = tune_shape(t, group, seed, point);
-    const xcopy_status status = tune_time(t, &job, (bench_effort){4, 15, 250}, point);
+    const xcopy_status status = tune_time(t, &job, (bench_effort){3, 15, 200}, point);
     bench_job_free(&job);
-    const tune_backends *backends = &t->backends[group->op];
-    for (size_t i = 0; t->goal == TUNE_FOR_SMS && i < backends->count; i++)
-        point->cost[i] *= backends->use_sms[i] ? TUNE_SM_PREMIUM : 1;
+    for (size_t i = 0; i < XCOPY_MAX_BACKENDS; i++)
+        point->cost[i] *= premium(t, group, i);
     group->count += status == XCOPY_OK;
     return status;
 }
@@ -134,14 +126,52 @@ xcopy_status tune_run(tuner *t, double seconds)
     return XCOPY_OK;
 }
 
-static xcopy_status tune_on_rig(bench_rig *rig, tune_goal goal, double seconds, char **text)
+static void print_shapes(cli_json *json, const tuner *t, const tune_group *group)
+{
+    const tune_backends *backends = &t->backends[group->op];
+    for (const tune_point *point = group->points; point < group->points + group->count; point++) {
+        cli_json_object(json, NULL);
+        cli_json_text(json, "op", xcopy_op_name(group->op));
+        cli_json_text(json, "src", xcopy_kind_name(group->path.src));
+        cli_json_text(json, "dst", xcopy_kind_name(group->path.dst));
+        for (int measure = 0; measure < TUNE_MEASURES; measure++)
+            cli_json_count(json, tune_measure_names[measure], point->measures[measure]);
+        cli_json_object(json, "us");
+        for (size_t i = 0; i < backends->count; i++)
+            if (point->cost[i] > 0)
+                cli_json_number(json, backends->names[i], point->cost[i] / premium(t, group, i));
+        cli_json_end(json);
+        cli_json_end(json);
+    }
+}
+
+static void print_json(const tuner *t, const char *text)
+{
+    cli_json json = {stdout};
+    cli_json_object(&json, NULL);
+    cli_json_text(&json, "gpu", t->rig->gpu ? t->rig->device.name : NULL);
+    cli_json_text(&json, "config", text);
+    cli_json_array(&json, "shapes");
+    for (size_t i = 0; i < t->group_count; i++)
+        print_shapes(&json, t, &t->groups[i]);
+    cli_json_end(&json);
+    cli_json_end(&json);
+}
+
+static xcopy_status tune_on_rig(bench_rig *rig, tune_goal goal, double seconds, bool json)
 {
     tuner t;
+    char *text = NULL;
     xcopy_status status = tune_open(&t, rig, goal);
     if (status == XCOPY_OK)
         status = tune_run(&t, seconds);
     if (status == XCOPY_OK)
-        status = tune_write(&t, text);
+        status = tune_write(&t, &text);
+    if (status == XCOPY_OK && json)
+        print_json(&t, text);
+    else if (status == XCOPY_OK)
+        fputs(text, stdout);
+    free(text);
     tune_close(&t);
     return status;
 }
@@ -165,21 +195,10 @@ int cli_tune(cli_call *call)
         return CLI_FAILED;
 
     bench_rig rig;
-    char *text = NULL;
-    int result = CLI_OK;
-    if (bench_rig_open(&rig, ctx, quick) != XCOPY_OK ||
-        tune_on_rig(&rig, (tune_goal)goal, quick ? 1 : (double)seconds, &text) != XCOPY_OK) {
-        result = cli_fail(call, "%s", xcopy_error_message());
-    } else if (call->json) {
-        cli_json json = {stdout};
-        cli_json_object(&json, NULL);
-        cli_json_text(&json, "gpu", rig.gpu ? rig.device.name : NULL);
-        cli_json_text(&json, "config", text);
-        cli_json_end(&json);
-    } else {
-        fputs(text, stdout);
-    }
-    free(text);
+    xcopy_status status = bench_rig_open(&rig, ctx, quick);
+    if (status == XCOPY_OK)
+        status = tune_on_rig(&rig, (tune_goal)goal, quick ? 1 : (double)seconds, call->json);
+    const int result = status == XCOPY_OK ? CLI_OK : cli_fail(call, "%s", xcopy_error_message());
     bench_rig_close(&rig);
     xcopy_close(ctx);
     return result;

@@ -5,11 +5,6 @@
 #include "config/source.h"
 #include "tune.h"
 
-static const char *const measure_names[TUNE_MEASURES] = {
-    [TUNE_RUN] = "run",         [TUNE_BYTES] = "bytes",     [TUNE_COUNT] = "count",
-    [TUNE_SRC_RUN] = "src_run", [TUNE_DST_RUN] = "dst_run",
-};
-
 /* Quotes a value that the reader would otherwise trim, or take in part for a comment. */
 static void write_key(FILE *out, const char *name, const char *value)
 {
@@ -64,10 +59,11 @@ static void write_backends(FILE *out, const tune_backends *backends, size_t firs
 
 static void write_bound(FILE *out, const char *end, tune_measure measure, uint64_t value)
 {
-    if (value && measure == TUNE_COUNT)
-        fprintf(out, "%s_count = %" PRIu64 "\n", end, value);
+    const char *name = tune_measure_names[measure];
+    if (value && (measure == TUNE_COUNT || measure == TUNE_ENTRIES))
+        fprintf(out, "%s_%s = %" PRIu64 "\n", end, name, value);
     else if (value)
-        fprintf(out, "%s_%s = %s\n", end, measure_names[measure], xc_format_size(value).text);
+        fprintf(out, "%s_%s = %s\n", end, name, xc_format_size(value).text);
 }
 
 /* Compares the shapes that a rule takes with what would become of them without it. */

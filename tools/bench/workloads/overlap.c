@@ -82,7 +82,7 @@ static unsigned running(const product *p, unsigned from, unsigned count)
 /* Waits for the products, and gives the mean time of those from `first` to `last`. */
 static xcopy_status finish_products(product *p, unsigned first, unsigned last, double *us)
 {
-    float ms;
+    float ms = 0;
     BENCH_TRY(BENCH_CU(StreamSynchronize, p->stream));
     BENCH_TRY(BENCH_CU_MAY(EventElapsedTime, &ms, p->events[first], p->events[last + 1]));
     *us = ms * 1e3 / (last + 1 - first);

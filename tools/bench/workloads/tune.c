@@ -8,7 +8,7 @@
 
 #include "bench.h"
 
-#define SHAPES 600
+#define SHAPES 450
 #define SEED 2 /* tuning starts from 1 */
 #define WANTED_SHARE 0.95
 
@@ -68,8 +68,8 @@ static xcopy_status judge(bench_run *bench, tuner *t, xcopy_context *ctx, bool h
     const unsigned wanted = t->rig->quick ? SHAPES / 10 : SHAPES;
     tally sum = {0};
     uint64_t seed = SEED;
-    for (size_t i = 0; sum.shapes < wanted; i++) {
-        const tune_group *group = &t->groups[i % t->group_count];
+    for (size_t i = 0; sum.shapes < wanted; i = i + 1 < t->group_count ? i + 1 : 0) {
+        const tune_group *group = &t->groups[i];
         cli_progress(sum.shapes, wanted, "%s", bench->workload);
         if (!t->rig->gpu || group->path.src != XCOPY_KIND_HOST ||
             group->path.dst != XCOPY_KIND_HOST)
