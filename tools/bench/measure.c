@@ -89,6 +89,19 @@ static void record(const bench_trial *trials, size_t count, bench_time *times)
             (bench_time){trials[i].name, trials[i].us, trials[i].step < trials[i].job->units};
 }
 
+/* PCIe's rate wanders by several percent, so a close race with a peer gets more repeats. */
+static xcopy_status race(contest *all, size_t first_peer, size_t end, bench_effort effort)
+{
+    BENCH_TRY(bench_trials_time(all->trials, all->count, effort));
+    bool close = false;
+    for (size_t i = first_peer; i < end; i++) {
+        const double ratio = all->trials[i].us / all->trials[0].us;
+        close |= ratio > 0.92 && ratio < 1.02;
+    }
+    effort = (bench_effort){0, effort.most, 3 * effort.us};
+    return close ? bench_trials_time(all->trials, all->count, effort) : XCOPY_OK;
+}
+
 static xcopy_status hold(contest *all, const bench_run *bench, const bench_row *row)
 {
     bench_route route = row->route;
@@ -105,7 +118,7 @@ static xcopy_status hold(contest *all, const bench_run *bench, const bench_row *
         BENCH_TRY(enter_peer(all, row->peers[i], true));
     const size_t flat = all->count;
     BENCH_TRY(enter_flat(all));
-    BENCH_TRY(bench_trials_time(all->trials, all->count, bench_effort_of(bench->rig)));
+    BENCH_TRY(race(all, peers, flat, bench_effort_of(bench->rig)));
 
     bench_result *result = &all->result;
     result->bytes = all->job->bytes;

@@ -143,11 +143,17 @@ static xcopy_status take_sample(bench_trial *trial)
     return XCOPY_OK;
 }
 
+static bool wants_sample(const bench_trial *trial, unsigned round, bench_effort effort)
+{
+    return trial->sample_count < BENCH_MAX_SAMPLES &&
+           (round < effort.least || trial->spent_us < effort.us);
+}
+
 /* A run leaves caches and threads in a state that the next one feels, so the order varies. */
 xcopy_status bench_trials_time(bench_trial *trials, size_t count, bench_effort effort)
 {
     uint64_t seed = 1;
-    for (unsigned round = 0; round < effort.most && round < BENCH_MAX_SAMPLES; round++) {
+    for (unsigned round = 0; round < effort.most; round++) {
         uint8_t order[BENCH_MAX_TRIALS] = {0};
         for (size_t i = 0; i < count; i++) {
             const size_t other = bench_random(&seed, i + 1);
@@ -155,7 +161,7 @@ xcopy_status bench_trials_time(bench_trial *trials, size_t count, bench_effort e
             order[other] = (uint8_t)i;
         }
         for (size_t i = 0; i < count; i++)
-            if (round < effort.least || trials[order[i]].spent_us < effort.us)
+            if (wants_sample(&trials[order[i]], round, effort))
                 BENCH_TRY(take_sample(&trials[order[i]]));
     }
     for (size_t i = 0; i < count; i++)

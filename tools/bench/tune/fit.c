@@ -147,12 +147,14 @@ static void try_backend(search *s, const tune_rules *rules, size_t backend)
 {
     const tune_rule open = {.backend = backend};
     double reachable = 0;
+    bool serves = false;
     for (size_t i = 0; i < s->count; i++) {
         const tune_point *point = &s->points[i];
         s->gains[i] = regret(point, tune_match(rules, point)) - regret(point, &open);
         reachable += fmax(s->gains[i], 0);
+        serves |= point->cost[backend] > 0;
     }
-    if (reachable <= RULE_PRICE + s->best_profit)
+    if (!serves || reachable <= RULE_PRICE + s->best_profit)
         return;
     grow(s, open, 0);
     for (int m = 0; m < TUNE_MEASURES; m++) {

@@ -132,7 +132,7 @@ static xcopy_status run_off(bench_trial *trials, size_t *backends, size_t count,
                             bench_effort effort, tune_point *point)
 {
     for (unsigned pass = 0; pass < 2; pass++) {
-        const double limit = tune_best(point) * (pass ? 1.3 : 2 * HOPELESS);
+        const double limit = tune_best(point) * (pass ? 1.4 : 2 * HOPELESS);
         size_t close = 0;
         for (size_t i = 0; i < count; i++) {
             if (point->cost[backends[i]] > limit + (pass ? 0 : PATIENCE_US))
@@ -146,7 +146,7 @@ static xcopy_status run_off(bench_trial *trials, size_t *backends, size_t count,
         }
         if (pass && close < 2)
             break;
-        BENCH_TRY(bench_trials_time(trials, close, pass ? effort : (bench_effort){1, 3, 100}));
+        BENCH_TRY(bench_trials_time(trials, close, pass ? effort : (bench_effort){2, 3, 100}));
         for (size_t i = 0; i < close; i++)
             point->cost[backends[i]] = pass ? trials[i].us : trials[i].samples[0];
     }

@@ -95,7 +95,7 @@ static xcopy_status add_point(tuner *t, tune_group *group, uint64_t *seed)
 {
     tune_point *point = &group->points[group->count];
     bench_job job = tune_shape(t, group, seed, point);
-    const xcopy_status status = tune_time(t, &job, (bench_effort){3, 15, 200}, point);
+    const xcopy_status status = tune_time(t, &job, (bench_effort){3, 15, 250}, point);
     bench_job_free(&job);
     for (size_t i = 0; i < XCOPY_MAX_BACKENDS; i++)
         point->cost[i] *= premium(t, group, i);
