@@ -10,3 +10,15 @@ target_compile_definitions(test-examples-gpu PRIVATE
   EXAMPLES="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
   SHIPPED_INI="${PROJECT_SOURCE_DIR}/plugins.ini"
   FORCED_INI="${CMAKE_CURRENT_BINARY_DIR}/forced.ini")
+
+# The README's command cannot link a library with sanitizers.
+if(NOT XCOPY_SANITIZE)
+  add_test(NAME example-readme COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/readme
+    ${PROJECT_SOURCE_DIR} $<TARGET_FILE_DIR:xcopy-core>)
+endif()
+
+find_program(XCOPY_TEST_CXX NAMES c++ g++ clang++)
+if(XCOPY_TEST_CXX)
+  add_test(NAME example-headers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/headers
+    ${CMAKE_C_COMPILER} ${XCOPY_TEST_CXX} ${PROJECT_SOURCE_DIR}/include)
+endif()
