@@ -99,7 +99,7 @@ static xcopy_status race(contest *all, size_t first_peer, size_t end, bench_effo
         close |= ratio > 0.92 && ratio < 1.02;
     }
     effort = (bench_effort){0, effort.most, 3 * effort.us};
-    return close ? bench_trials_time(all->trials, all->count, effort) : XCOPY_OK;
+    return close ? bench_trials_time(all->trials, end, effort) : XCOPY_OK;
 }
 
 static xcopy_status hold(contest *all, const bench_run *bench, const bench_row *row)

@@ -1,6 +1,9 @@
 /* Packing and unpacking rows, within the GPU and over PCIe. */
 #include "gpu.h"
 
+/* Each row with gaps on the host is a transaction on the bus, so more would only take longer. */
+#define MAX_HOST_ROWS (4 * MIB)
+
 static bench_row on_device(const bench_rows *rows, unsigned strided)
 {
     bench_row row = {{&bench_driver}};
@@ -25,7 +28,9 @@ static void run_path(bench_run *bench, const char *family, bench_path path)
         for (const bench_rows *rows = bench_row_shapes; rows->width; rows++) {
             if (!bench_wants(bench, "%s %s", family, bench_rows_label(rows, strided).text))
                 continue;
-            const uint64_t count = bench_rig_payload(bench->rig, path.src, path.dst) / rows->width;
+            uint64_t count = bench_rig_payload(bench->rig, path.src, path.dst) / rows->width;
+            if (gaps == XCOPY_KIND_PINNED)
+                count = xc_min(count, MAX_HOST_ROWS);
             const bench_row row = path.src == path.dst ? on_device(rows, strided)
                                                        : over_pcie(rows, gaps == XCOPY_KIND_DEVICE);
             bench_job job = bench_job_rows(bench->rig, path, *rows, strided, count);
