@@ -106,5 +106,5 @@ configure() {
     local directory=$1 generator=(-G Ninja)
     shift
     [ ! -f "$directory/CMakeCache.txt" ] || generator=()
-    cmake -S . -B "$directory" "${generator[@]}" --log-level=WARNING "$@" >&2
+    cmake -S . -B "$directory" "${generator[@]}" --log-level=WARNING "$@" >/dev/null
 }

@@ -11,6 +11,8 @@ list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/backends/gpudirect/)
 xcopy_add_test(gpudirect-faults SOURCES faults.c ${sources}
   LIBRARIES xcopy-proxy xcopy-common xcopy-driver)
 target_link_options(test-gpudirect-faults PRIVATE LINKER:--wrap=calloc LINKER:--wrap=pthread_create)
+# The linker takes a sanitizer's runtime for a caller of the wrappers, so they cannot be hidden.
+set_target_properties(test-gpudirect-faults PROPERTIES C_VISIBILITY_PRESET default)
 
 add_library(test-keeper MODULE keeper.c)
 target_link_libraries(test-keeper PRIVATE xcopy::backend)
