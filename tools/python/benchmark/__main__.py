@@ -13,7 +13,7 @@ import xcopy
 from . import cpu
 from .measure import Row, Workload, measure
 
-SECONDS = 0.008  # of samples for each form, and at least five of them
+SECONDS = 0.015  # of samples for each form, and at least five of them
 
 
 def gpu_name() -> str | None:

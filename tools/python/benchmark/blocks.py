@@ -1,4 +1,4 @@
-"""Random blocks, and the swap of a layered KV cache. Peers' lists are on the GPU already."""
+"""Random blocks, and the swap of a layered KV cache. Over PCIe, index lists start on the host."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -17,13 +17,19 @@ def _move(dst: Any, dst_index: Any, src: Any, src_index: Any) -> None:
     dst[:, dst_index] = src[:, src_index]
 
 
+def _in_turn(*steps: Run) -> None:
+    for step in steps:
+        step()
+
+
 def blocks(to: str, source: str, size: int, layers: int = 1) -> Trial:
     """Half of the source's blocks go to half of the destination's, each in random order."""
     slots = (512 if to == source else 64) * MIB // (size * layers)
     src, values = gpu.noise(source, layers * slots * size)
     dst = gpu.memory(to, len(src))
     want = gpu.guarded(len(dst))
-    dst_index, src_index = (torch.randperm(slots, device="cuda")[: slots // 2] for _ in range(2))
+    index = torch.stack([torch.randperm(slots, device="cuda")[: slots // 2] for _ in range(2)])
+    dst_index, src_index = index
 
     def arguments(dst: Any, src: Any, word: int) -> tuple[Any, ...]:
         dst, src = (gpu.words(side, word).view(layers, slots, -1) for side in (dst, src))
@@ -39,8 +45,12 @@ def blocks(to: str, source: str, size: int, layers: int = 1) -> Trial:
     ]
     if to == source:
         peers.append(("torch.compile", gpu.compiled(_move, *narrow)))
+        lists = index
+    else:
+        lists = index.cpu().pin_memory()
+        upload = partial(index.copy_, lists, non_blocking=True)
+        peers = [(name, partial(_in_turn, upload, form)) for name, form in peers]
 
-    lists = [i if to == source else i.cpu() for i in (dst_index, src_index)]
     caches = [side.view(layers, slots, size).transpose(0, 1) for side in (dst, src)]
     ours = partial(xcopy.copy_blocks, caches[0], lists[0], caches[1], lists[1])
     return gpu.trial(dst, want, payload, source, ours, peers)
