@@ -23,17 +23,25 @@ static inline bool xc_job_writes_locally(const xc_job *job)
 }
 
 /*
+ * Where a row's words are counted from. A warp that straddles lines or sectors costs an extra
+ * request, and starting earlier costs idle threads: worth it for wide rows, and sooner over PCIe.
+ */
+static inline uint64_t xc_cut_align(const xcopy_request *request, uint64_t width, bool gaps)
+{
+    if (request->dst.kind == XCOPY_KIND_PINNED)
+        return width >= 2ULL * XC_LINE ? XC_LINE : XC_WORD;
+    if (request->op == XCOPY_OP_MEMCPY3D)
+        return width >= 7ULL * XC_LINE ? XC_LINE : XC_WORD;
+    return request->op == XCOPY_OP_GATHER_SCATTER && gaps && width >= XC_LINE ? XC_SECTOR : XC_WORD;
+}
+
+/*
  * For the 16-byte mover. `dst_bits` is the bitwise OR of the destination's addresses and pitches,
  * and `gaps` says that the bytes after one of its rows are not those of the next.
  */
 static inline xc_cut xc_cut_words(const xc_job *job, uint64_t width, uint64_t dst_bits, bool gaps)
 {
-    /* A warp that straddles lines costs an extra request: idle threads are cheaper over PCIe. */
-    const xcopy_request *request = job->request;
-    const bool lines = request->dst.kind == XCOPY_KIND_PINNED
-                           ? width >= 2ULL * XC_LINE
-                           : request->op == XCOPY_OP_MEMCPY3D && width >= 7ULL * XC_LINE;
-    const uint64_t align = lines ? XC_LINE : XC_WORD;
+    const uint64_t align = xc_cut_align(job->request, width, gaps);
     const bool prefetch = gaps && xc_job_writes_locally(job);
     const uint64_t step = (dst_bits | align) & -(dst_bits | align);
     return (xc_cut){.method = XC_METHOD_REALIGN,

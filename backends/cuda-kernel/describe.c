@@ -92,6 +92,10 @@ bool xc_box_describe(const xc_job *job, const xcopy_box *box, xc_box *out)
     out->method = (uint8_t)method;
     out->unit = cut.unit;
     out->manner = cut.manner;
+    if (method == XC_METHOD_UNITS)
+        out->manner.prefetch = cut.unit < XC_WORD && box->height > 1 &&
+                               box->dst.row_pitch >= box->width + XC_LINE &&
+                               xc_job_writes_locally(job);
     return true;
 }
 

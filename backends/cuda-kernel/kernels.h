@@ -88,7 +88,7 @@ typedef enum xc_method {
 } xc_method;
 #define XC_PACKED_UNITS 4
 
-/* How the 16-byte mover goes about the rows of a destination. */
+/* How to go about the rows of a destination. */
 typedef struct xc_manner {
     uint8_t align;    /* the words of a row are counted from a multiple of this, 16 to 128 */
     uint8_t prefetch; /* the sectors that a row only partly covers */

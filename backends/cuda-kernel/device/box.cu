@@ -138,6 +138,20 @@ XC_DEVICE uint32_t batch_find(const xc_batch_args *args, uint32_t *task)
     return found;
 }
 
+/*
+ * For narrow rows far apart, as in the faces of a halo, whose sectors are all partly written. It
+ * gains in a batch of such boxes, but not for one alone.
+ */
+XC_DEVICE void rows_prefetch(const xc_box *box, xc_items items)
+{
+    XC_ROLLED
+    for (uint32_t item = items.first; item < items.end; item += items.step) {
+        const xc_cell cell = xc_cell_find(box, XC_AXES_ALL, item);
+        if (cell.slot == 0 || cell.slot + 1 == box->slots.value)
+            xc_prefetch(xc_side_unit(&box->dst, cell, box->unit));
+    }
+}
+
 /* Boxes of any sizes, each by its own method. Tasks are all of a size, which evens out the load. */
 XC_KERNEL(batch_linear, xc_batch_args)
 {
@@ -146,6 +160,8 @@ XC_KERNEL(batch_linear, xc_batch_args)
         uint32_t part = task;
         const xc_box box = boxes[batch_find(args, &part)];
         const xc_items items = box_share(args->tasks, self, part, &box);
+        if (box.method == XC_METHOD_UNITS && box.manner.prefetch)
+            rows_prefetch(&box, items);
         if (box.method == XC_METHOD_REALIGN)
             rows_realign(&box, items);
         else if (box.method != XC_METHOD_UNITS)

@@ -129,9 +129,9 @@ XC_DEVICE int32_t xc_move_aim(xc_move *move, xc_spot row, uint32_t width, xc_man
     move->to = (int32_t)(end - start);
 
     /* A partly written sector must be read too, and memory does that far faster now than later. */
-    const uint32_t sector = start - lead - ((uint32_t)move->dst.at & XC_WORD);
-    if (manner.prefetch && !xc_move_is_empty(move) &&
-        (sector >= width || sector + XC_SECTOR > width))
+    const bool ragged_start = start <= lead && row.at % XC_SECTOR;
+    const bool ragged_end = end == lead + width && (row.at + width) % XC_SECTOR;
+    if (manner.prefetch && !xc_move_is_empty(move) && (ragged_start || ragged_end))
         xc_prefetch(move->dst.at + (uint64_t)move->from);
     return position;
 }
