@@ -6,8 +6,7 @@
 #include "common/lists.h"
 
 /* In units of xc_host_cost(). */
-#define ALONE_COST (UINT64_C(1280) << 10) /* less fits one core's cache, where sharing only hurts  \
-                                           */
+#define ALONE_COST (UINT64_C(1280) << 10) /* less fits one core's cache, and is not shared */
 #define THREAD_COST (UINT64_C(256) << 10) /* the least work that pays for waking a thread */
 #define TASK_COST (UINT64_C(64) << 10)    /* the smallest task */
 #define TASK_COST_MAX (UINT64_C(1) << 20) /* the largest, so that all threads end together */
