@@ -36,8 +36,8 @@ static bool slices_fit(const xcopy_box *box, const xcopy_box_side *side)
 {
     if (side->array || box->depth == 1)
         return true;
-    const uint64_t rows = side->slice_pitch / side->row_pitch;
-    return side->slice_pitch % side->row_pitch == 0 && rows >= box->height && rows <= MAX_PITCH;
+    const uint64_t rows = side->row_pitch ? side->slice_pitch / side->row_pitch : 0;
+    return rows * side->row_pitch == side->slice_pitch && rows >= box->height && rows <= MAX_PITCH;
 }
 
 static bool fits(const xcopy_box *box)

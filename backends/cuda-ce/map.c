@@ -101,7 +101,7 @@ static xcopy_status append_region(list *l, const xcopy_mapping *whole)
     return status;
 }
 
-/* The same driver maps a mip tail wrongly, with no error, unless it is alone in its list. */
+/* The same driver silently drops a mip tail that follows a region in one list. */
 static xcopy_status submit_alone(list *l, const xcopy_mapping *mapping)
 {
     xcopy_status status = flush(l);
@@ -120,6 +120,9 @@ xcopy_status xc_ce_map(xc_job *job, const xcopy_request *request)
     xcopy_status status = XCOPY_OK;
     for (size_t i = 0; !status && i < work->count; i++) {
         const xcopy_mapping *mapping = &work->mappings[i];
+        /* The driver charges by the entry, so a list for each array costs nothing. */
+        if (i && mapping->array != mapping[-1].array && (status = flush(&l)))
+            break;
         status = mapping->part == XCOPY_MAP_REGION ? append_region(&l, mapping)
                                                    : submit_alone(&l, mapping);
     }
