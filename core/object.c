@@ -58,6 +58,8 @@ xcopy_status xc_object_release(xc_object *object, const xcopy_place *memory, xco
         const xc_backend *gpu = ctx->gpu_provider;
         if (in_use)
             status = gpu->device.drain(gpu->state, memory);
+        if (status == XCOPY_ERR_CAPTURE)
+            return status;
         object->destroy(object);
     }
     xcopy_close(ctx);

@@ -100,6 +100,21 @@ static void another_streams_capture_is_left_intact(void **state)
     xcopy_close(ctx);
 }
 
+static void a_release_that_a_capture_refuses_can_be_repeated(void **state)
+{
+    (void)state;
+    CUgraph graph = NULL;
+    xcopy_buffer *buffer = rig_buffer(rig.ctx, XCOPY_KIND_DEVICE, 0, 64);
+    CU(StreamBeginCapture, rig.stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+    assert_int_equal(xcopy_buffer_release(buffer, rig.queue), XCOPY_ERR_CAPTURE);
+    assert_int_equal(xcopy_buffer_release(buffer, NULL), XCOPY_ERR_CAPTURE);
+    /* Like any wait for the whole GPU, the second has spoilt the capture. */
+    assert_int_not_equal(xc_cu.StreamEndCapture(rig.stream, &graph), CUDA_SUCCESS);
+
+    assert_ok(rig_copy(rig.ctx, xcopy_buffer_ptr(buffer), (char[64]){0}, 64, rig.queue));
+    assert_ok(xcopy_buffer_release(buffer, NULL));
+}
+
 /* Each bit of the result is one thing that went wrong. */
 static int carry_on_in_child(void *device)
 {
@@ -163,6 +178,7 @@ int main(void)
         cmocka_unit_test(the_device_may_be_reset),
         cmocka_unit_test(a_queue_that_outlives_its_cuda_context_says_so),
         cmocka_unit_test(another_streams_capture_is_left_intact),
+        cmocka_unit_test(a_release_that_a_capture_refuses_can_be_repeated),
         cmocka_unit_test(a_child_gets_errors_for_the_gpu_and_keeps_the_host),
         cmocka_unit_test(objects_may_be_released_after_the_driver_has_shut_down),
     };

@@ -208,8 +208,10 @@ static CUresult get_device(CUdevice *device)
 static CUresult synchronize(void)
 {
     ENTER(FALLIBLE | IN_CONTEXT | UNSAFE);
-    fake_context_wait(fake_current());
-    return CUDA_SUCCESS;
+    const CUresult result = fake_graph_check_none();
+    if (!result)
+        fake_context_wait(fake_current());
+    return result;
 }
 
 static CUresult enable_peer(CUcontext peer, unsigned flags)

@@ -108,6 +108,7 @@ void fake_context_wait(CUcontext context);
 
 CUresult fake_graph_append(CUgraph graph, const fake_op *op);
 CUresult fake_graph_check_unsafe(void);
+CUresult fake_graph_check_none(void); /* ruins this thread's capture, in any mode */
 CUresult fake_graph_ruin(CUgraph graph);
 
 /* Physical memory, which arrays and mappings share. */

@@ -39,6 +39,15 @@ CUresult fake_graph_check_unsafe(void)
     return CUDA_SUCCESS;
 }
 
+CUresult fake_graph_check_none(void)
+{
+    for (CUgraph graph = captures; graph; graph = graph->next) {
+        if (graph->thread == pthread_self())
+            return fake_graph_ruin(graph);
+    }
+    return CUDA_SUCCESS;
+}
+
 CUresult fake_graph_append(CUgraph graph, const fake_op *op)
 {
     if (op->after)
