@@ -12,9 +12,6 @@ static void pool_free(xcopy_pool *pool)
 {
     const xcopy_device_table *table = &pool->provider->device;
     void *state = pool->provider->state;
-    /* The last unmapping may only just have been submitted. */
-    if (pool->chunks && !pool->wrapped && pool->place.device != XCOPY_HOST)
-        table->drain(state, &pool->place);
     while (pool->chunks) {
         xc_chunk *chunk = pool->chunks;
         pool->chunks = chunk->next;
@@ -139,11 +136,15 @@ void xc_chunk_hold(xc_chunk *chunk, uint64_t tile)
 
 void xc_chunk_drop(xc_chunk *chunk, uint64_t tile)
 {
-    if (chunk->pool->growing) {
+    xcopy_pool *pool = chunk->pool;
+    if (pool->growing) {
         chunk->used[tile] = false;
-        chunk->pool->committed--;
+        pool->committed--;
     }
-    pool_drop(chunk->pool);
+    /* A released pool is about to lose its last tile, whose unmapping has only been submitted. */
+    if (pool->users == 1 && !pool->wrapped && pool->place.device != XCOPY_HOST)
+        pool->provider->device.drain(pool->provider->state, &pool->place);
+    pool_drop(pool);
 }
 
 xcopy_status xc_pool_afford(const xcopy_pool *pool, uint64_t count)
