@@ -1,12 +1,5 @@
 /* Array mapping. The core has validated and merged; this translates, and cuts far-flung boxes. */
-#include <stdlib.h>
-
 #include "ce.h"
-
-enum {
-    FEWEST = 8, /* entries that a list has room for */
-    BATCH = 4096
-};
 
 static void translate(const xcopy_mapping *mapping, CUarrayMapInfo *entry)
 {
@@ -45,33 +38,22 @@ static void translate(const xcopy_mapping *mapping, CUarrayMapInfo *entry)
     }
 }
 
-typedef struct list {
-    xc_job *job;
-    CUarrayMapInfo *entries;
-    unsigned count, capacity;
-} list;
-
-static xcopy_status flush(list *l)
+/*
+ * One entry a call. Given several, the driver (seen in 580) silently drops a mip tail that follows
+ * a region, and overruns its own heap on some lists. It charges by the entry either way.
+ */
+static xcopy_status submit(const xc_job *job, const xcopy_mapping *mapping)
 {
-    const unsigned count = l->count;
-    if (!count)
-        return XCOPY_OK;
-    l->count = 0;
-    return XC_CU_MAY(l->job->host->fail, MemMapArrayAsync, l->entries, count, l->job->lane->stream);
-}
-
-static xcopy_status append(list *l, const xcopy_mapping *mapping)
-{
-    const xcopy_status status = l->count == l->capacity ? flush(l) : XCOPY_OK;
-    translate(mapping, &l->entries[l->count++]);
-    return status;
+    CUarrayMapInfo entry;
+    translate(mapping, &entry);
+    return XC_CU_MAY(job->host->fail, MemMapArrayAsync, &entry, 1, job->lane->stream);
 }
 
 /*
- * Within one entry the driver (seen in 580) counts the array's addresses in 32 bits, and silently
+ * Within one entry the same driver counts the array's addresses in 32 bits, and silently
  * maps the wrong tiles from 4 GiB past the first one on. So no entry spans more than half of that.
  */
-static xcopy_status append_region(list *l, const xcopy_mapping *whole)
+static xcopy_status submit_region(const xc_job *job, const xcopy_mapping *whole)
 {
     enum {
         MOST_TILES = (1U << 31) / XCOPY_TILE_BYTES
@@ -92,7 +74,7 @@ static xcopy_status append_region(list *l, const xcopy_mapping *whole)
             cut->z = all->z + z;
             cut->height = xc_min(height, all->height - y);
             cut->depth = xc_min(depth, all->depth - z);
-            status = append(l, &part);
+            status = submit(job, &part);
             part.pool_offset += xc_divide_up(cut->width, info->tile_width) *
                                 xc_divide_up(cut->height, info->tile_height) *
                                 xc_divide_up(cut->depth, info->tile_depth) * XCOPY_TILE_BYTES;
@@ -101,33 +83,14 @@ static xcopy_status append_region(list *l, const xcopy_mapping *whole)
     return status;
 }
 
-/* The same driver silently drops a mip tail that follows a region in one list. */
-static xcopy_status submit_alone(list *l, const xcopy_mapping *mapping)
-{
-    xcopy_status status = flush(l);
-    if (!status)
-        status = append(l, mapping);
-    return status ? status : flush(l);
-}
-
 xcopy_status xc_ce_map(xc_job *job, const xcopy_request *request)
 {
     const xcopy_map_work *work = &request->array_map;
-    list l = {job, .capacity = xc_min(xc_max(work->count, FEWEST), BATCH)};
-    l.entries = malloc(l.capacity * sizeof *l.entries);
-    if (!l.entries)
-        return job->host->fail(XCOPY_ERR_NO_MEMORY, "no memory for the driver's map list");
     xcopy_status status = XCOPY_OK;
     for (size_t i = 0; !status && i < work->count; i++) {
         const xcopy_mapping *mapping = &work->mappings[i];
-        /* The driver charges by the entry, so a list for each array costs nothing. */
-        if (i && mapping->array != mapping[-1].array && (status = flush(&l)))
-            break;
-        status = mapping->part == XCOPY_MAP_REGION ? append_region(&l, mapping)
-                                                   : submit_alone(&l, mapping);
+        status =
+            mapping->part == XCOPY_MAP_REGION ? submit_region(job, mapping) : submit(job, mapping);
     }
-    if (!status)
-        status = flush(&l);
-    free(l.entries);
     return status;
 }

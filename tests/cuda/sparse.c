@@ -173,6 +173,34 @@ static void an_entry_may_span_more_than_4_gib(void **state)
                (xcopy_region){.z = 16, .width = 32, .height = 2048, .depth = 32});
 }
 
+/* A deferred array is mapped by one entry, which cannot be cut. */
+static void a_deferred_array_may_exceed_4_gib(void **state)
+{
+    (void)state;
+    xcopy_array *array = floats((xcopy_array_params){.width = 4096, .height = 2048, .depth = 160},
+                                XCOPY_ARRAY_DEFERRED);
+    xcopy_array_info info = {.size = sizeof info};
+    xcopy_pool *backing;
+    assert_ok(xcopy_array_query(array, &info));
+    assert_ok(xcopy_pool_create(rig.ctx, xcopy_pool_params(.bytes = info.backing_bytes), &backing));
+    assert_ok(xcopy_array_map(
+        rig.ctx, xcopy_map_params(.array = array, .part = XCOPY_MAP_WHOLE, .pool = backing), 1,
+        rig.queue));
+
+    const xcopy_side inside = {.array = array}, host = {.buffer = pinned};
+    xcopy_memcpy3d_params column = {sizeof column, {.buffer = device}, inside, 256, 64, info.depth};
+    const size_t bytes = column.width * column.height * column.depth;
+    rig_fill(xcopy_buffer_ptr(device), bytes, 3);
+    assert_ok(xcopy_memcpy3d(rig.ctx, &column, rig.queue));
+    column.src = inside;
+    column.dst = host;
+    assert_ok(xcopy_memcpy3d(rig.ctx, &column, rig.queue));
+    assert_ok(xcopy_queue_wait(rig.queue));
+    rig_expect(xcopy_buffer_ptr(pinned), bytes, 3);
+    assert_ok(xcopy_array_release(array, NULL));
+    assert_ok(xcopy_pool_release(backing, NULL));
+}
+
 int main(void)
 {
     test_require_gpu();
@@ -180,6 +208,7 @@ int main(void)
         cmocka_unit_test(host_and_gpu_copies_find_the_same_elements),
         cmocka_unit_test(a_level_that_is_wrapped_alone_is_found_too),
         cmocka_unit_test(an_entry_may_span_more_than_4_gib),
+        cmocka_unit_test(a_deferred_array_may_exceed_4_gib),
     };
     return cmocka_run_group_tests(tests, prepare, clean_up);
 }
