@@ -32,10 +32,10 @@ static xcopy_status complete_sides(xcopy_dma_params *p, xcopy_dma_work *work)
     if (status != XCOPY_OK)
         return xc_prefix(status, "dst: ");
 
-    uint64_t layers = p->layers;
+    uint64_t layers = p->layer_count;
     XC_TRY(settle("length", &p->length, (uint64_t[]){p->src_offset, p->dst_offset},
                   (uint64_t[]){p->src.element_size, p->dst.element_size}));
-    XC_TRY(settle("layers", &layers, (uint64_t[]){p->src_layer, p->dst_layer},
+    XC_TRY(settle("layer_count", &layers, (uint64_t[]){p->src_layer, p->dst_layer},
                   (uint64_t[]){p->src.layer_count, p->dst.layer_count}));
     work->length = p->length;
     work->layers = (uint32_t)layers;
@@ -148,7 +148,7 @@ static xcopy_status build(xc_job *job, const void *params, size_t unused)
 
     r->bytes = xc_mul(work->length, work->count * work->layers);
     if (r->bytes > XC_BYTES_MAX)
-        return xc_fail(XCOPY_ERR_RANGE, "count, length and layers overflow a size");
+        return xc_fail(XCOPY_ERR_RANGE, "count, length and layer_count overflow a size");
     r->src_run = side_run(work, &work->src);
     r->dst_run = side_run(work, &work->dst);
     r->run = xc_min(r->src_run, r->dst_run);

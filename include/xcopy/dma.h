@@ -41,7 +41,7 @@ typedef struct xcopy_dma_params {
     uint64_t src_offset, dst_offset, length;
 
     /* Each side's first layer, and how many to copy. Default: all the rest, which must agree. */
-    uint32_t src_layer, dst_layer, layers;
+    uint32_t src_layer, dst_layer, layer_count;
 
     uint32_t flags; /* none yet */
 } xcopy_dma_params;

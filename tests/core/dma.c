@@ -42,7 +42,7 @@ TEST(ranges_lie_within_both_sides)
 {
     refused(DMA(SIDES, .count = 1, .src_offset = 8, .length = 9), RANGE, "length 9 from 8 on");
     refused(DMA(SIDES, .count = 1, .dst_offset = 8), INVALID, "src has 16 where dst has 8");
-    refused(DMA(SIDES, .count = 1, .dst_layer = 1), RANGE, "layers 0 from 1 on");
+    refused(DMA(SIDES, .count = 1, .dst_layer = 1), RANGE, "layer_count 0 from 1 on");
     refused(DMA(SIDES, .count = 201), RANGE, "with no src_index there are only 200");
     refused(DMA(SIDES, .count = XCOPY_MAX_ENTRIES + UINT64_C(1)), RANGE, "limit");
     refused(DMA(SIDES, .count = 2, .live_count = {(int32_t[]){3}}), RANGE, "live_count is 3");
@@ -107,7 +107,7 @@ TEST(no_element_is_both_read_and_written)
 
 #define LAYERED(first)                                                                             \
     DMA(.src = ARRAY(target, .layer_count = 4), .dst = ARRAY(target, .layer_count = 4),            \
-        .count = 1, .dst_layer = (first), .layers = 2)
+        .count = 1, .dst_layer = (first), .layer_count = 2)
     refused(LAYERED(1), OVERLAP, "entry 0");
     assert_ok(LAYERED(2));
 }

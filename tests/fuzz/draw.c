@@ -79,7 +79,7 @@ xcopy_dma_params draw_dma(world *w, xcopy_layer layers[2][BATCH_MAX])
     p.length = draw_rare(w);
     p.src_layer = (uint32_t)draw_rare(w);
     p.dst_layer = (uint32_t)draw_rare(w);
-    p.layers = (uint32_t)draw_rare(w);
+    p.layer_count = (uint32_t)draw_rare(w);
     p.src_index = draw_list(w, 0, p.count);
     p.dst_index = draw_list(w, 1, p.count);
     p.live_count = draw_list(w, 2, 1);

@@ -79,7 +79,7 @@ static void build(cf_trial *t)
                           .live_count = d->live.name, .src_offset = src->x, .dst_offset = dst->x,
                           .length = cf_or_default(t, c->width, c->width + src->y + dst->y),
                           .src_layer = (uint32_t)src->z, .dst_layer = (uint32_t)dst->z,
-                          .layers = (uint32_t)cf_or_default(t, c->depth, c->depth));
+                          .layer_count = (uint32_t)cf_or_default(t, c->depth, c->depth));
 }
 
 /* Puts 0 to n - 1 in the given order. */

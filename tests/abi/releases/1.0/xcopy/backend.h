@@ -165,7 +165,7 @@ typedef struct xcopy_backend {
     const xcopy_op_table *dma;
     const xcopy_op_table *gather_scatter;
     const struct xcopy_device_table *device;     /* see provider.h */
-    const struct xcopy_datapath_table *datapath; /* see datapath.h */
+    const struct xcopy_datapath_table *datapath; /* see engine.h */
 } xcopy_backend;
 
 /* The first fields of a descriptor. */

@@ -22,6 +22,16 @@
 /* A pointer to a parameter struct with its size filled in, valid to the end of the block. */
 #define XCOPY_PARAMS(type, ...) (&(type){.size = sizeof(type), __VA_ARGS__})
 
+#ifdef __cplusplus
+/* For C++: a struct that starts with `size`, with that filled in and the rest zero. */
+extern "C++" template <typename Struct> Struct xcopy_sized()
+{
+    Struct value = {};
+    value.size = sizeof value;
+    return value;
+}
+#endif
+
 /* Limits. A request beyond one is refused before anything is read. */
 #define XCOPY_MAX_BOXES (1 << 24)   /* boxes in a batch; entries in a map list */
 #define XCOPY_MAX_ENTRIES INT32_MAX /* entries in an index list; tiles in a call */
@@ -63,7 +73,7 @@ enum xcopy_list_flags {
 };
 
 /*
- * A list of signed integers, aligned to their size.
+ * A list of int32_t, or with XCOPY_LIST_INT64 of int64_t, aligned to their size.
  *
  * A host list is checked and consumed before the call returns; one bad entry refuses the call.
  * A device list lies in device or pinned memory, is read in queue order (in a graph, at every

@@ -17,16 +17,17 @@ typedef struct xcopy_buffer_array {
     const xcopy_buffer *buffer;
     const xcopy_layer *layers; /* `layer_count` of them, of one kind and on one device */
     uint64_t offset;           /* of element 0, in every layer */
-    uint64_t element_size;     /* bytes */
+    uint64_t element_size;     /* bytes; required */
     uint64_t stride;           /* bytes, at least the element size, which is the default */
-    uint64_t count;            /* elements in each layer */
+    uint64_t count;            /* elements in each layer, which bounds the indices; required */
     uint64_t layer_count;      /* default 1 */
     uint64_t layer_stride;     /* bytes, without `layers`. Default: count * stride. */
 } xcopy_buffer_array;
 
 /*
  * Entries run in no particular order; where two write one byte, either may win. Both sides may be
- * one array if no element is both read and written, which is checked for host lists.
+ * one array if no element is both read and written. That is checked for host lists, but only
+ * between like layers and against the first layer.
  */
 typedef struct xcopy_dma_params {
     size_t size;
@@ -39,8 +40,8 @@ typedef struct xcopy_dma_params {
     /* The bytes to copy from each element. Default: all from the offsets on, which must agree. */
     uint64_t src_offset, dst_offset, length;
 
-    /* The layers to copy. Default: all from the first ones on, which must agree. */
-    uint32_t src_layer, dst_layer, layers;
+    /* Each side's first layer, and how many to copy. Default: all the rest, which must agree. */
+    uint32_t src_layer, dst_layer, layer_count;
 
     uint32_t flags; /* none yet */
 } xcopy_dma_params;

@@ -2,6 +2,8 @@
 #ifndef XCOPY_ENGINE_H
 #define XCOPY_ENGINE_H
 
+#include <string.h>
+
 #include <xcopy/backend.h>
 #include <xcopy/datapath.h>
 
@@ -44,11 +46,15 @@ static inline unsigned xcopy_engine_region(const xcopy_place *place, const xcopy
 static inline xcopy_handle_plane xcopy_engine_plane(const xcopy_plane_view *view,
                                                     uint32_t pixel_size, const uint8_t *value)
 {
-    xcopy_handle_plane plane = {(uintptr_t)view->ptr, view->row_pitch, view->width, view->height};
+    xcopy_handle_plane plane;
+    memset(&plane, 0, sizeof plane);
+    plane.address = (uintptr_t)view->ptr;
+    plane.row_pitch = view->row_pitch;
+    plane.width = view->width;
+    plane.height = view->height;
     plane.form = XCOPY_PLANE_LINEAR;
     plane.pixel_size = pixel_size;
-    for (uint32_t i = 0; i < pixel_size; i++)
-        plane.value[i] = value[i];
+    memcpy(plane.value, value, pixel_size);
     if (!view->array)
         return plane;
 

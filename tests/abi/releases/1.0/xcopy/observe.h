@@ -65,6 +65,8 @@ typedef struct xcopy_explain_params {
     uint32_t pixel_size; /* gather_scatter; default 1 */
     xcopy_padding padding;
     uint32_t flags; /* xcopy_explain_flags */
+    /* What rules see as `entries`. Default: one box; an element or mapping a run; square tiles. */
+    uint64_t entries;
 } xcopy_explain_params;
 #define xcopy_explain_params(...) XCOPY_PARAMS(xcopy_explain_params, __VA_ARGS__)
 

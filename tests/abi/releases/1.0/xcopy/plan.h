@@ -28,7 +28,7 @@ XCOPY_API xcopy_status xcopy_plan_run(const xcopy_plan *plan, xcopy_queue *queue
 
 /* Replaces one base address for a run. The new memory is of the same kind, on the same device. */
 typedef struct xcopy_rebase {
-    const void *from;           /* a `ptr` of the planned request, or the address of a `buffer` */
+    const void *from;           /* a planned `ptr`, or xcopy_buffer_ptr() of a planned `buffer` */
     const void *ptr;            /* the new address, or */
     const xcopy_buffer *buffer; /* the new buffer */
 } xcopy_rebase;

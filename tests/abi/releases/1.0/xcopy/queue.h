@@ -7,7 +7,8 @@
  * legacy default stream and is complete on return.
  *
  * While a queue's stream is being captured, copies on device and pinned memory become part of the
- * graph, which then owns all that they need from xcopy. Other work is refused.
+ * graph, which then owns all that they need from xcopy. Other work on that queue is refused. A
+ * call with no queue may wait for the GPU, which CUDA does not allow during a capture.
  */
 #ifndef XCOPY_QUEUE_H
 #define XCOPY_QUEUE_H
@@ -28,6 +29,7 @@ typedef struct xcopy_queue_params {
     /*
      * A CUstream or cudaStream_t that outlives the queue. The null, legacy and per-thread streams
      * are resolved on each call: in the current CUDA context, else in `device`'s primary one.
+     * NULL is the legacy stream, however the caller was compiled.
      */
     void *stream;
     /* A name that rules in plugins.ini can match. */

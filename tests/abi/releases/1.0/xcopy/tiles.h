@@ -51,6 +51,7 @@ typedef struct xcopy_tiles_params {
     const xcopy_image *images;
     uint64_t image_count; /* default 1 */
 
+    /* A `tile_width`, `tile_height` or `count` of 0 makes the call empty. */
     xcopy_tile_buffer tiles[XCOPY_MAX_PLANES];
     uint32_t tile_width, tile_height; /* in full-size pixels; subsampled planes round up */
 

@@ -16,7 +16,7 @@
  * Outputs come last and are written only on success. A refused request has changed nothing.
  *
  * Parameters. A struct that starts with `size` may grow in later releases. In C, the macro of the
- * same name fills `size` in; in C++, write `xcopy_dma_params p = {sizeof p};`. Zero is every
+ * same name fills `size` in; in C++, start from `xcopy_sized<xcopy_dma_params>()`. Zero is every
  * field's default. Parameters are consumed before the call returns.
  *
  * Threads. Any call may run on any thread beside any other, except beside the release of an
