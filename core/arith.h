@@ -1,4 +1,7 @@
-/* Arithmetic on sizes. Sums and products saturate, so a formula is checked once, at its end. */
+/*
+ * Arithmetic on sizes. xc_add() and xc_mul() saturate, so a formula is checked once, at its end.
+ * Backends include this too, so it must need nothing else of the core.
+ */
 #ifndef XCOPY_CORE_ARITH_H
 #define XCOPY_CORE_ARITH_H
 
@@ -29,9 +32,14 @@ static inline uint64_t xc_max(uint64_t a, uint64_t b)
     return a > b ? a : b;
 }
 
-static inline uint64_t xc_div_up(uint64_t a, uint64_t b)
+static inline uint64_t xc_divide_up(uint64_t value, uint64_t unit)
 {
-    return a / b + (a % b != 0);
+    return value / unit + (value % unit != 0);
+}
+
+static inline uint64_t xc_round_up(uint64_t value, uint64_t unit)
+{
+    return xc_divide_up(value, unit) * unit;
 }
 
 /* A parameter, or its default if it is zero. */

@@ -59,7 +59,7 @@ static int compare_indices(const void *a, const void *b)
 
 static read_set read_set_make(const xcopy_dma_work *w)
 {
-    const uint64_t words = xc_div_up(w->src.count, 64);
+    const uint64_t words = xc_divide_up(w->src.count, 64);
     const bool sorted = words > 16 * w->count;
     read_set set = {calloc(sorted ? w->count : words, sizeof *set.words), sorted ? w->count : 0};
     for (uint64_t i = 0, src, dst; set.words && i < w->count; i++) {

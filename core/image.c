@@ -111,13 +111,13 @@ static xcopy_plane luma_plane(const void *ptr, uint32_t width, uint32_t height, 
 static xcopy_plane chroma_plane(const xcopy_plane *luma, const xcopy_plane *before,
                                 uint32_t pixel_size, uint64_t row_pitch)
 {
-    const uint32_t width = (uint32_t)xc_div_up(luma->width, 2);
+    const uint32_t width = (uint32_t)xc_divide_up(luma->width, 2);
     return (xcopy_plane){.ptr = luma->ptr,
                          .offset =
                              xc_add(before->offset, xc_mul(before->row_pitch, before->height)),
                          .row_pitch = xc_max(row_pitch, (uint64_t)width * pixel_size),
                          .width = width,
-                         .height = (uint32_t)xc_div_up(luma->height, 2),
+                         .height = (uint32_t)xc_divide_up(luma->height, 2),
                          .pixel_size = pixel_size,
                          .subsample_x = 2,
                          .subsample_y = 2};
@@ -132,6 +132,6 @@ xcopy_image xcopy_image_nv12(const void *ptr, uint32_t width, uint32_t height, u
 xcopy_image xcopy_image_i420(const void *ptr, uint32_t width, uint32_t height, uint64_t row_pitch)
 {
     const xcopy_plane y = luma_plane(ptr, width, height, row_pitch);
-    const xcopy_plane u = chroma_plane(&y, &y, 1, xc_div_up(y.row_pitch, 2));
+    const xcopy_plane u = chroma_plane(&y, &y, 1, xc_divide_up(y.row_pitch, 2));
     return (xcopy_image){{y, u, chroma_plane(&y, &u, 1, u.row_pitch)}};
 }

@@ -211,7 +211,7 @@ static uint64_t cpu_quota(void)
     char *rest;
     const uint64_t quota = strtoull(text, &rest, 10);
     const uint64_t period = strtoull(rest, NULL, 10);
-    return quota && period ? xc_div_up(quota, period) : UINT64_MAX;
+    return quota && period ? xc_divide_up(quota, period) : UINT64_MAX;
 }
 
 uint32_t xc_cpu_count(void)

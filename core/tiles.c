@@ -76,8 +76,8 @@ static xcopy_status add_image(xc_job *job, const xcopy_image *images, uint64_t i
 /* Sizes one plane of a tile. */
 static xcopy_status size_tile(xcopy_tile_work *w, const xcopy_tile_buffer *tiles)
 {
-    w->tile_width = (uint32_t)xc_div_up(w->tile_width, 1u << w->shift_x);
-    w->tile_height = (uint32_t)xc_div_up(w->tile_height, 1u << w->shift_y);
+    w->tile_width = (uint32_t)xc_divide_up(w->tile_width, 1u << w->shift_x);
+    w->tile_height = (uint32_t)xc_divide_up(w->tile_height, 1u << w->shift_y);
     const uint64_t row = tile_shape(w).width;
     if (row > INT32_MAX || w->tile_height > INT32_MAX)
         return xc_fail(XCOPY_ERR_RANGE, "%u rows of %" PRIu64 " bytes are above the limit of %d",

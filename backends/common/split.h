@@ -9,25 +9,7 @@
 
 #include <xcopy/request.h>
 
-static inline uint64_t xc_min(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
-static inline uint64_t xc_max(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
-
-static inline uint64_t xc_divide_up(uint64_t value, uint64_t unit)
-{
-    return value / unit + (value % unit != 0);
-}
-
-static inline uint64_t xc_round_up(uint64_t value, uint64_t unit)
-{
-    return xc_divide_up(value, unit) * unit;
-}
+#include "../../core/arith.h"
 
 typedef struct xc_part {
     uint64_t x, y, z;

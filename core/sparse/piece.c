@@ -22,7 +22,7 @@ xc_extent xc_level_tiles(const xcopy_array_info *info, uint32_t level)
     const xc_extent tile = tile_extent(info);
     xc_extent extent = xc_level_extent(info, level);
     for (int a = 0; a < 3; a++)
-        extent.axis[a] = (uint32_t)xc_div_up(extent.axis[a], tile.axis[a]);
+        extent.axis[a] = (uint32_t)xc_divide_up(extent.axis[a], tile.axis[a]);
     return extent;
 }
 
@@ -52,7 +52,7 @@ xcopy_status xc_piece_touching(xcopy_array *array, const xcopy_region *region, x
     for (int a = 0; a < 3; a++) {
         XC_TRY(xc_array_check_axis(names[a][0], origin.axis[a], names[a][1], extent.axis[a],
                                    level.axis[a]));
-        const uint64_t end = xc_div_up(origin.axis[a] + extent.axis[a], tile.axis[a]);
+        const uint64_t end = xc_divide_up(origin.axis[a] + extent.axis[a], tile.axis[a]);
         piece->at[a] = origin.axis[a] / tile.axis[a];
         piece->size[a] = extent.axis[a] ? (uint32_t)end - piece->at[a] : 0;
     }
@@ -79,7 +79,7 @@ void xc_piece_shrink(xc_piece *piece, const xcopy_region *region)
         const uint32_t end = origin.axis[a] + extent.axis[a];
         const uint32_t past =
             end == level.axis[a] ? piece->at[a] + piece->size[a] : end / tile.axis[a];
-        piece->at[a] = (uint32_t)xc_div_up(origin.axis[a], tile.axis[a]);
+        piece->at[a] = (uint32_t)xc_divide_up(origin.axis[a], tile.axis[a]);
         piece->size[a] = past > piece->at[a] ? past - piece->at[a] : 0;
     }
 }

@@ -180,12 +180,12 @@ xcopy_status xc_pool_pick(xcopy_pool *pool, xc_piece *tiles, size_t count)
 {
     if (count > pool->held - pool->committed) {
         const uint64_t wanted = xc_max(count, xc_min(pool->held, GROWTH_MAX));
-        const uint64_t rounded = xc_div_up(wanted, GROWTH_STEP) * GROWTH_STEP;
+        const uint64_t rounded = xc_round_up(wanted, GROWTH_STEP);
         XC_TRY(add_chunk(pool, xc_min(rounded, pool->budget - pool->held), 0));
     }
     /* One run if there is one, else the longer runs, and at last any free tile. */
     for (uint64_t shortest = count; pick_runs(pool, tiles, count, shortest) < count;)
-        shortest = xc_div_up(shortest, 4);
+        shortest = xc_divide_up(shortest, 4);
     return XCOPY_OK;
 }
 
