@@ -59,7 +59,7 @@ xcopy_status xc_lane_leave(xc_lane *lane, xcopy_status status)
 {
     if (!lane->queue) {
         xc_holdings_free(&lane->scratch);
-        return status != XCOPY_OK ? status : xc_fault_report(&lane->word);
+        return status != XCOPY_OK ? status : xc_fault_collect(&lane->word);
     }
     if (!lane->spare)
         return xc_visit_leave(lane, status);
@@ -69,7 +69,7 @@ xcopy_status xc_lane_leave(xc_lane *lane, xcopy_status status)
     status = xc_visit_leave(lane, status != XCOPY_OK ? status : waited);
     uint64_t *word = lane->queue->word;
     if (status == XCOPY_OK)
-        status = xc_fault_report(word);
+        status = xc_fault_collect(word);
     else if (word)
         *word = 0;
     xc_spare_queue_return(lane->queue);

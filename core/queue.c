@@ -84,15 +84,15 @@ xcopy_status xcopy_queue_wait(xcopy_queue *queue)
     XC_TRY(xc_lane_enter(&lane, queue->ctx, queue, NULL));
     XC_TRY(xc_lane_leave(&lane, xc_lane_wait(&lane)));
     xc_objects_reap(queue->ctx, false);
-    return xc_fault_report(queue->word);
+    return xc_fault_collect(queue->word);
 }
 
 xcopy_status xcopy_queue_check(xcopy_queue *queue)
 {
-    return queue ? xc_fault_report(queue->word) : xc_missing("queue");
+    return queue ? xc_fault_collect(queue->word) : xc_missing("queue");
 }
 
-xcopy_status xc_fault_report(uint64_t *word)
+xcopy_status xc_fault_collect(uint64_t *word)
 {
     if (!word || !__atomic_load_n(word, __ATOMIC_ACQUIRE))
         return XCOPY_OK;

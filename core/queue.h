@@ -29,6 +29,6 @@ void xc_queue_destroy(xcopy_queue *queue);
 xcopy_status xc_queue_mark(xcopy_queue *queue, void **event);
 
 /* Clears a status word, which may be NULL, and turns what it held into an error. */
-xcopy_status xc_fault_report(uint64_t *word);
+xcopy_status xc_fault_collect(uint64_t *word);
 
 #endif

@@ -39,7 +39,7 @@ typedef struct xc_queue {
     bool pooled;  /* the core keeps it for `context`, and may do so past that context's end */
     bool watched; /* each visit first checks the witness */
     const struct xc_block *witness;
-    _Atomic(struct xc_word *) word;
+    _Atomic(struct xc_status_slot *) word;
     atomic_bool word_captured;
 } xc_queue;
 

@@ -10,15 +10,15 @@ enum {
     PAGE_WORDS = 512
 };
 
-typedef struct xc_word {
+typedef struct xc_status_slot {
     uint64_t *at;
     atomic_bool taken;
-} xc_word;
+} xc_status_slot;
 
 typedef struct page {
     struct page *next;
     xc_block block;
-    xc_word words[PAGE_WORDS];
+    xc_status_slot words[PAGE_WORDS];
 } page;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -80,7 +80,7 @@ static xcopy_status assign(const xc_cuda *cuda, xc_queue *queue, int device)
         status = find_page(cuda, context, device, &p);
     if (status)
         return status;
-    xc_word *word = &p->words[first_free(p)];
+    xc_status_slot *word = &p->words[first_free(p)];
     word->taken = true;
     *word->at = 0;
     queue->word = word;
@@ -100,14 +100,14 @@ xcopy_status xc_status_word(void *state, xcopy_visit *visit, uint64_t **word)
     }
     if (visit->lane.capturing)
         queue->word_captured = true;
-    const xc_word *own = queue->word;
+    const xc_status_slot *own = queue->word;
     *word = own->at;
     return XCOPY_OK;
 }
 
 static void give_back(void *word)
 {
-    ((xc_word *)word)->taken = false;
+    ((xc_status_slot *)word)->taken = false;
 }
 
 /* A word that a graph may know is never used again. */

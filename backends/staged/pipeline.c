@@ -55,7 +55,7 @@ static xc_leg make_leg(const pipeline *p, uint64_t thread, int side)
                   .request = p->request,
                   .inbound = side == IN,
                   .lane = p->lanes[thread][side],
-                  .copier = xc_host_copier(&p->staged->engine, p->request),
+                  .copier = xc_host_copier_for(&p->staged->engine, p->request),
                   .cut = p->cut};
     /* A GPU reads lines that are still in a core's cache at less than half the link's speed. */
     if (side == IN)

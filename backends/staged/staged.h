@@ -39,7 +39,7 @@ typedef struct xc_leg {
     bool inbound;     /* from the source; else to the destination */
     xcopy_lane *lane; /* NULL: the CPU does it, with `copier` */
     bool in_flight;   /* the lane has work that nobody has waited for */
-    xc_copier copier;
+    xc_host_copier copier;
     xc_cut cut;
     uint64_t fault;
 } xc_leg;

@@ -6,7 +6,8 @@
 #define BATCH 256
 
 /* With no list on either side, entries are rows and layers are slices. */
-static void copy_unlisted(const xc_copier *copier, const xcopy_dma_work *work, const xc_part *part)
+static void copy_unlisted(const xc_host_copier *copier, const xcopy_dma_work *work,
+                          const xc_part *part)
 {
     for (uint64_t layer = part->z; layer < part->z + part->depth; layer++) {
         const xcopy_box_side src = {.ptr = work->src.bases[layer], .row_pitch = work->src.stride};
@@ -32,8 +33,8 @@ static size_t read_entries(xcopy_dma_work work, uint64_t first, uint64_t end, xc
     return count;
 }
 
-void xc_host_copy_blocks(const xc_copier *copier, const xcopy_dma_work *work, const xc_part *part,
-                         uint64_t *fault)
+void xc_host_copy_blocks(const xc_host_copier *copier, const xcopy_dma_work *work,
+                         const xc_part *part, uint64_t *fault)
 {
     const uint64_t end = part->y + part->height;
     if (!work->src.index.ptr && !work->dst.index.ptr &&

@@ -4,7 +4,7 @@
 #include "common/host/array.h"
 #include "common/host/copy.h"
 
-static void copy_linear(const xc_copier *copier, const xcopy_box *box)
+static void copy_linear(const xc_host_copier *copier, const xcopy_box *box)
 {
     const xcopy_box_side *src = &box->src, *dst = &box->dst;
     const bool dense = src->row_pitch == box->width && dst->row_pitch == box->width;
@@ -30,8 +30,8 @@ static xcopy_box_side window_side(const xc_window *window)
 }
 
 /* Copies from (x, y, z) of the box as far as both sides are linear, and returns how far that is. */
-static xcopy_box copy_window(const xc_copier *copier, const xcopy_box *box, uint64_t x, uint64_t y,
-                             uint64_t z)
+static xcopy_box copy_window(const xc_host_copier *copier, const xcopy_box *box, uint64_t x,
+                             uint64_t y, uint64_t z)
 {
     const xcopy_box_side src_side = xc_side_moved(box->src, x, y, z);
     const xcopy_box_side dst_side = xc_side_moved(box->dst, x, y, z);
@@ -50,7 +50,7 @@ static xcopy_box copy_window(const xc_copier *copier, const xcopy_box *box, uint
     return piece;
 }
 
-void xc_host_copy_box(const xc_copier *copier, const xcopy_box *box)
+void xc_host_copy_box(const xc_host_copier *copier, const xcopy_box *box)
 {
     if (!box->src.array && !box->dst.array) {
         copy_linear(copier, box);

@@ -5,24 +5,24 @@
 #include "common/host/isa.h"
 #include "common/split.h"
 
-typedef struct xc_copier {
+typedef struct xc_host_copier {
     const xc_isa *isa;
     uint32_t cache; /* xc_cache_flags */
-} xc_copier;
+} xc_host_copier;
 
-static inline void xc_host_copy_rows(const xc_copier *copier, uint8_t *dst, ptrdiff_t dst_pitch,
-                                     const uint8_t *src, ptrdiff_t src_pitch, size_t width,
-                                     size_t count)
+static inline void xc_host_copy_rows(const xc_host_copier *copier, uint8_t *dst,
+                                     ptrdiff_t dst_pitch, const uint8_t *src, ptrdiff_t src_pitch,
+                                     size_t width, size_t count)
 {
     copier->isa->copy_rows(&(xc_rows){dst, src, dst_pitch, src_pitch, width, count, copier->cache});
 }
 
-void xc_host_copy_box(const xc_copier *copier, const xcopy_box *box);
+void xc_host_copy_box(const xc_host_copier *copier, const xcopy_box *box);
 
 /* Each takes a part of the request's grid, as split.h describes it. */
-void xc_host_copy_blocks(const xc_copier *copier, const xcopy_dma_work *work, const xc_part *part,
-                         uint64_t *fault);
-void xc_host_copy_tiles(const xc_copier *copier, const xcopy_tile_work *work, const xc_part *part,
-                        uint64_t *fault);
+void xc_host_copy_blocks(const xc_host_copier *copier, const xcopy_dma_work *work,
+                         const xc_part *part, uint64_t *fault);
+void xc_host_copy_tiles(const xc_host_copier *copier, const xcopy_tile_work *work,
+                        const xc_part *part, uint64_t *fault);
 
 #endif

@@ -17,7 +17,7 @@
 
 typedef struct job {
     const xcopy_request *request;
-    xc_copier copier;
+    xc_host_copier copier;
     xc_split split;     /* of a DMA request, a gather or a scatter */
     xc_chunks *walkers; /* of a batch of boxes: one for each worker */
     uint64_t fault;
@@ -74,10 +74,10 @@ uint32_t xc_host_useful_threads(const xc_host_engine *engine, uint64_t cost)
     return cost < ALONE_COST ? 1 : (uint32_t)xc_min(engine->threads, cost / THREAD_COST);
 }
 
-xc_copier xc_host_copier(const xc_host_engine *engine, const xcopy_request *request)
+xc_host_copier xc_host_copier_for(const xc_host_engine *engine, const xcopy_request *request)
 {
     const uint64_t cost = xc_host_cost(request);
-    xc_copier copier = {.isa = engine->isa};
+    xc_host_copier copier = {.isa = engine->isa};
     if (request->bytes >= engine->stream_bytes)
         copier.cache |= XC_CACHE_STREAM;
     /* Rows that share cache lines are a plain stream, which the processor prefetches itself. */
@@ -182,7 +182,7 @@ static void run_split(const xc_host_engine *engine, job *j, uint64_t cost)
 uint64_t xc_host_run(const xc_host_engine *engine, const xcopy_request *request)
 {
     const uint64_t cost = xc_host_cost(request);
-    job j = {.request = request, .copier = xc_host_copier(engine, request)};
+    job j = {.request = request, .copier = xc_host_copier_for(engine, request)};
     if (cost < ALONE_COST && !j.copier.cache)
         run_whole(&j);
     else

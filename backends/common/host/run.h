@@ -39,7 +39,7 @@ uint64_t xc_host_cost(const xcopy_request *request);
 uint32_t xc_host_useful_threads(const xc_host_engine *engine, uint64_t cost);
 
 /* The loops and the cache policy for a request. */
-xc_copier xc_host_copier(const xc_host_engine *engine, const xcopy_request *request);
+xc_host_copier xc_host_copier_for(const xc_host_engine *engine, const xcopy_request *request);
 
 /*
  * The CPU must reach the payload and the lists, and the lane's earlier work must be done. Returns

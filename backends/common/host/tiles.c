@@ -27,7 +27,7 @@ static void repeat_pixel(uint8_t *dst, const uint8_t *src, size_t pixel, size_t 
 }
 
 /* Fills the first `height` rows of a patch whose source is repeated or mirrored along x. */
-static void paint_pixels(const xc_copier *copier, const patch *p, size_t height)
+static void paint_pixels(const xc_host_copier *copier, const patch *p, size_t height)
 {
     const ptrdiff_t pixel = (ptrdiff_t)p->pixel;
     /* A call costs as much as several pixels, so a thin border goes column by column. */
@@ -48,14 +48,14 @@ static void paint_pixels(const xc_copier *copier, const patch *p, size_t height)
     }
 }
 
-static void paint(const xc_copier *copier, const patch *p)
+static void paint(const xc_host_copier *copier, const patch *p)
 {
     const size_t bytes = p->width * p->pixel;
     if (p->step_x > 0) {
         xc_host_copy_rows(copier, p->dst, p->dst_pitch, p->src, p->step_y, bytes, p->height);
         return;
     }
-    const xc_copier cached = {.isa = copier->isa};
+    const xc_host_copier cached = {.isa = copier->isa};
     const bool rows_alike = p->step_y == 0 && p->height > 1;
     paint_pixels(&cached, p, rows_alike ? 1 : p->height);
     if (rows_alike)
@@ -79,8 +79,8 @@ static xc_window image_window(const xcopy_tile_work *work, const xc_tile *tile, 
 }
 
 /* Fills the rows of `down`, which start at row `y` of the tile. */
-static void gather_band(const xc_copier *copier, const xcopy_tile_work *work, const xc_tile *tile,
-                        uint32_t y, xc_span down)
+static void gather_band(const xc_host_copier *copier, const xcopy_tile_work *work,
+                        const xc_tile *tile, uint32_t y, xc_span down)
 {
     static const uint8_t unmapped[XCOPY_MAX_PIXEL];
     xc_span across;
@@ -104,7 +104,8 @@ static void gather_band(const xc_copier *copier, const xcopy_tile_work *work, co
     }
 }
 
-static void gather_padded(const xc_copier *copier, const xcopy_tile_work *work, const xc_tile *tile)
+static void gather_padded(const xc_host_copier *copier, const xcopy_tile_work *work,
+                          const xc_tile *tile)
 {
     xc_span down;
     for (uint32_t y = 0; y < tile->y.length; y += down.count) {
@@ -116,7 +117,8 @@ static void gather_padded(const xc_copier *copier, const xcopy_tile_work *work, 
 }
 
 /* The usual tile: in linear memory, and with no border. */
-static void copy_inside(const xc_copier *copier, const xcopy_tile_work *work, const xc_tile *tile)
+static void copy_inside(const xc_host_copier *copier, const xcopy_tile_work *work,
+                        const xc_tile *tile)
 {
     const ptrdiff_t tile_pitch = (ptrdiff_t)work->row_pitch;
     const ptrdiff_t image_pitch = (ptrdiff_t)tile->image->row_pitch;
@@ -128,8 +130,8 @@ static void copy_inside(const xc_copier *copier, const xcopy_tile_work *work, co
         xc_host_copy_rows(copier, tile->ptr, tile_pitch, image, image_pitch, width, height);
 }
 
-void xc_host_copy_tiles(const xc_copier *copier, const xcopy_tile_work *work, const xc_part *part,
-                        uint64_t *fault)
+void xc_host_copy_tiles(const xc_host_copier *copier, const xcopy_tile_work *work,
+                        const xc_part *part, uint64_t *fault)
 {
     const bool whole = part->width == work->tile_width && part->height == work->tile_height;
     for (uint64_t entry = part->z; entry < part->z + part->depth; entry++) {
