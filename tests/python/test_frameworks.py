@@ -125,12 +125,17 @@ def test_a_graph_replays_with_new_bytes_and_new_device_lists(torch):
 
 def test_sweeping_does_not_break_a_capture(torch):
     dst, src, other = torch.ones(3, 64, device="cuda")
+    pinned = xcopy.empty_pinned(64, "float32")
+    plan, alive = xcopy.plan_copy_blocks(pinned, [3, 1], src, [5, 9]), weakref.ref(pinned)
+    plan.run()
+    del plan, pinned
     graph, stream = torch.cuda.CUDAGraph(), stalled_stream(torch)
     xcopy.copy(other, src, stream=stream)
     with torch.cuda.stream(torch.cuda.Stream()):
         graph.capture_begin()
         xcopy.copy(dst, src)
         xcopy._native.sweeper_round()
+        assert alive() is None
         with pytest.raises(xcopy.Error) as refusal:
             xcopy.copy(dst, np.zeros(64, "float32"))
         graph.capture_end()

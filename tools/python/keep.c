@@ -30,8 +30,10 @@ static void keep_dealloc(PyObject *object)
 {
     keep *self = (keep *)object;
     xcopy_event_release(self->event);
+    xc_sweep_depth++;
     for (Py_ssize_t i = 0; i < Py_SIZE(object); i++)
         Py_DECREF(self->holds[i].object);
+    xc_sweep_depth--;
     Py_TYPE(object)->tp_free(object);
 }
 

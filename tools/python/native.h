@@ -139,6 +139,15 @@ bool xc_keep(xc_queue *queue, const xc_hold *holds, size_t count);
 /* Waits for all work that was submitted through this module. */
 bool xc_keep_wait(void);
 
+/* release.c */
+
+extern _Thread_local int xc_sweep_depth; /* not zero while this thread lets go of arrays */
+
+/* Releases an object with no queue. It is called without the GIL. */
+typedef xcopy_status xc_release_fn(void *object);
+void xc_release(xc_release_fn *release, void *object);
+void xc_release_postponed(void);
+
 /* call.c */
 
 /* One array, or a list of them. */

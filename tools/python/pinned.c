@@ -22,6 +22,7 @@ static PyObject *pinned_new(PyTypeObject *type, PyObject *args, PyObject *keywor
     pinned_object *self = ctx ? (pinned_object *)type->tp_alloc(type, 0) : NULL;
     if (!self)
         return NULL;
+    xc_release_postponed();
     PyThreadState *thread = PyEval_SaveThread();
     const xcopy_status status = xcopy_buffer_create(ctx, &params, &self->buffer);
     PyEval_RestoreThread(thread);
@@ -31,11 +32,14 @@ static PyObject *pinned_new(PyTypeObject *type, PyObject *args, PyObject *keywor
 }
 
 /* This waits for the GPU, since a framework's own copy may still be using the memory. */
+static xcopy_status release_buffer(void *buffer)
+{
+    return xcopy_buffer_release(buffer, NULL);
+}
+
 static void pinned_dealloc(PyObject *object)
 {
-    PyThreadState *thread = PyEval_SaveThread();
-    xcopy_buffer_release(((pinned_object *)object)->buffer, NULL);
-    PyEval_RestoreThread(thread);
+    xc_release(release_buffer, ((pinned_object *)object)->buffer);
     Py_TYPE(object)->tp_free(object);
 }
 

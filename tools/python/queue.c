@@ -150,7 +150,10 @@ static PyObject *check(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)
 
 static PyObject *synchronize(PyObject *module, PyObject *nothing)
 {
-    return xc_keep_wait() ? check(module, nothing) : NULL;
+    if (!xc_keep_wait())
+        return NULL;
+    xc_release_postponed();
+    return check(module, nothing);
 }
 
 PyMethodDef xc_queue_functions[] = {

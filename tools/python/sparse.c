@@ -11,20 +11,24 @@ typedef struct paging {
     xcopy_pool *pool; /* NULL: evict */
 } paging;
 
+static xcopy_status release_pool(void *pool)
+{
+    return xcopy_pool_release(pool, NULL);
+}
+
 static void pool_destroy(PyObject *capsule)
 {
-    xcopy_pool *pool = PyCapsule_GetPointer(capsule, POOL);
-    PyThreadState *thread = PyEval_SaveThread();
-    xcopy_pool_release(pool, NULL);
-    PyEval_RestoreThread(thread);
+    xc_release(release_pool, PyCapsule_GetPointer(capsule, POOL));
+}
+
+static xcopy_status release_array(void *array)
+{
+    return xcopy_array_release(array, NULL);
 }
 
 static void array_destroy(PyObject *capsule)
 {
-    xcopy_array *array = PyCapsule_GetPointer(capsule, ARRAY);
-    PyThreadState *thread = PyEval_SaveThread();
-    xcopy_array_release(array, NULL);
-    PyEval_RestoreThread(thread);
+    xc_release(release_array, PyCapsule_GetPointer(capsule, ARRAY));
 }
 
 static PyObject *pool_create(PyObject *Py_UNUSED(module), PyObject *args)
@@ -64,6 +68,7 @@ static PyObject *array_create(PyObject *Py_UNUSED(module), PyObject *args)
                                     : XCOPY_FORMAT_U32;
     params.channels = (itemsize + 3) / 4;
 
+    xc_release_postponed();
     xcopy_array *array;
     if (!xc_check(xcopy_array_create(ctx, &params, &array)))
         return NULL;
