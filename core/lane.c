@@ -29,8 +29,9 @@ xcopy_status xc_lane_enter(xc_lane *lane, xcopy_context *ctx, xcopy_queue *queue
     lane->ctx = ctx;
     if (queue && queue->provider) {
         lane->queue = queue;
+        /* Not at `near`: waits and releases name no memory, and must find the same stream. */
         const bool primary = xc_on_gpu(&queue->primary);
-        return xc_visit_enter(lane, primary ? &queue->primary : near, primary);
+        return xc_visit_enter(lane, primary ? &queue->primary : NULL, primary);
     }
     if (!near) {
         lane->visit.lane = (xcopy_lane){.size = sizeof(xcopy_lane), .device = XCOPY_HOST};

@@ -94,6 +94,26 @@ static void the_ini_can_force_staging(void **state)
     expect_passes(ctx, false);
 }
 
+/* Otherwise the copy and the wait for it would go to the default streams of two GPUs. */
+static void a_default_stream_is_the_same_whatever_memory_it_copies(void **state)
+{
+    (void)state;
+    xcopy_context *ctx = rig_context();
+    xcopy_queue *queue;
+    assert_ok(xcopy_queue_create(ctx, xcopy_queue_params(.flags = XCOPY_QUEUE_WRAP), &queue));
+    xcopy_buffer *device = rig_buffer(ctx, XCOPY_KIND_DEVICE, 1, 8),
+                 *pinned = rig_buffer(ctx, XCOPY_KIND_PINNED, 1, 8);
+    assert_ok(rig_copy(ctx, xcopy_buffer_ptr(device), "arrived", 8, NULL));
+    memset(xcopy_buffer_ptr(pinned), 0, 8);
+    assert_ok(rig_copy(ctx, xcopy_buffer_ptr(pinned), xcopy_buffer_ptr(device), 8, queue));
+    assert_ok(xcopy_queue_wait(queue));
+    assert_string_equal(xcopy_buffer_ptr(pinned), "arrived");
+    assert_ok(xcopy_buffer_release(device, NULL));
+    assert_ok(xcopy_buffer_release(pinned, NULL));
+    xcopy_queue_release(queue);
+    xcopy_close(ctx);
+}
+
 static void both_gpus_share_one_scratch_budget_and_leave_nothing(void **state)
 {
     (void)state;
@@ -118,6 +138,7 @@ int main(void)
         cmocka_unit_test(only_the_gpu_in_use_is_woken),
         cmocka_unit_test(copies_are_direct_where_peer_access_works),
         cmocka_unit_test(the_ini_can_force_staging),
+        cmocka_unit_test(a_default_stream_is_the_same_whatever_memory_it_copies),
         cmocka_unit_test(both_gpus_share_one_scratch_budget_and_leave_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
