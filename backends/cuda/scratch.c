@@ -153,7 +153,8 @@ xcopy_status xc_scratch_take(void *state, xcopy_visit *visit, uint64_t bytes, ui
                  flags & XCOPY_SCRATCH_BOUNCE};
     if (visit->lane.capturing)
         return xc_graph_scratch(cuda, want.lane, bytes, want.twin, scratch);
-    const uint64_t limit = want.bounce ? cuda->host->bounce_limit : cuda->host->table_limit;
+    const uint64_t limit =
+        want.bounce ? cuda->host->bounce_limit / cost_of(1, want.twin) : cuda->host->table_limit;
     if (bytes > limit)
         return cuda->fail(XCOPY_ERR_BUDGET,
                           "%" PRIu64 " bytes of scratch were asked for, and the limit is %" PRIu64,

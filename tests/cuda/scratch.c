@@ -169,6 +169,9 @@ static void a_piece_beyond_the_limit_is_refused(void **state)
     assert_refused(gpu->scratch(cuda, &visit, TABLE + 1, 0, &piece), XCOPY_ERR_BUDGET, "65537");
     assert_refused(gpu->scratch(cuda, &visit, BOUNCE + 1, XCOPY_SCRATCH_BOUNCE, &piece),
                    XCOPY_ERR_BUDGET, "limit");
+    assert_refused(gpu->scratch(cuda, &visit, BOUNCE / 2 + 1,
+                                XCOPY_SCRATCH_BOUNCE | XCOPY_SCRATCH_DEVICE, &piece),
+                   XCOPY_ERR_BUDGET, "limit");
     close_visit(&visit);
 }
 
