@@ -15,6 +15,8 @@ static void array_destroy(xc_object *object)
     xcopy_array *array = (xcopy_array *)object;
     array->provider->device.array_destroy(array->provider->state, &array->view);
     xc_residency_destroy(array);
+    if (array->fence)
+        array->provider->device.event_destroy(array->provider->state, array->fence);
     free(array);
 }
 

@@ -10,6 +10,7 @@ struct xcopy_array {
     const xc_backend *provider;
     bool wrapped;
     struct xc_residency *residency; /* of a sparse or deferred array */
+    void *fence; /* an event after its last commit or eviction; under the map lock */
     xcopy_array_view view;
 };
 

@@ -66,16 +66,24 @@ xcopy_status xcopy_event_wait(const xcopy_event *event)
     return event_wait(event, true);
 }
 
+xcopy_status xc_queue_follow(xcopy_queue *queue, const xc_backend *gpu, void *event)
+{
+    if (!queue || queue->provider != gpu)
+        return gpu->device.event_wait(gpu->state, event, true);
+    xc_lane lane;
+    XC_TRY(xc_lane_enter(&lane, queue->ctx, queue, NULL));
+    return xc_lane_leave(
+        &lane, lane.visit.lane.capturing
+                   ? xc_fail(XCOPY_ERR_CAPTURE,
+                             "queue is being captured, so it cannot follow work outside the graph")
+                   : gpu->device.event_follow(gpu->state, &lane.visit, event));
+}
+
 xcopy_status xcopy_queue_follow(xcopy_queue *queue, const xcopy_event *event)
 {
     if (!queue || !event)
         return xc_missing(queue ? "event" : "queue");
-    const xc_backend *gpu = queue->provider;
-    if (!gpu || gpu != event->provider)
-        return event_wait(event, true);
-    xc_lane lane;
-    XC_TRY(xc_lane_enter(&lane, queue->ctx, queue, NULL));
-    return xc_lane_leave(&lane, gpu->device.event_follow(gpu->state, &lane.visit, event->native));
+    return event->provider ? xc_queue_follow(queue, event->provider, event->native) : XCOPY_OK;
 }
 
 void xcopy_event_release(xcopy_event *event)

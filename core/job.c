@@ -56,10 +56,15 @@ static const xcopy_place *find_place(const xc_job *job,
 }
 
 /* Stops at a GPU's own memory, noting pinned memory on the way. */
-static bool choose_gpu(const xcopy_place *place, void *pinned)
+static bool choose_gpu(const xcopy_place *place, void *arg)
 {
+    /* Memory that is only partly pinned has no GPU of its own, but one may be at work on it. */
+    static const xcopy_place any_gpu = {.kind = XCOPY_KIND_PINNED};
+    const xcopy_place **pinned = arg;
     if (place->kind == XCOPY_KIND_PINNED)
-        *(const xcopy_place **)pinned = place;
+        *pinned = place;
+    else if (place->flags & XCOPY_PLACE_SEAM && !*pinned)
+        *pinned = &any_gpu;
     return xc_on_gpu(place);
 }
 

@@ -3,6 +3,7 @@
 #include "error.h"
 #include "map.h"
 #include "pool.h"
+#include "queue.h"
 #include "residency.h"
 
 static xcopy_status read_region(xcopy_array *array, const xcopy_region *region, xc_piece *piece)
@@ -75,6 +76,37 @@ static xcopy_status evict(xc_job *job, const xc_piece *piece, xcopy_queue *queue
     return xc_job_submit(job, queue);
 }
 
+/* Marks the change just submitted. With no GPU queue it is over already, and so are earlier ones.
+ */
+static void fence(xcopy_array *array, xcopy_queue *queue)
+{
+    void *event = NULL;
+    xc_lane lane;
+    if (array->view.place.device != XCOPY_HOST && queue && queue->provider &&
+        xc_queue_mark(queue, &event) != XCOPY_OK &&
+        xc_lane_enter(&lane, queue->ctx, queue, NULL) == XCOPY_OK)
+        xc_lane_leave(&lane, xc_lane_wait(&lane)); /* then no event is needed */
+    if (array->fence)
+        array->provider->device.event_destroy(array->provider->state, array->fence);
+    array->fence = event;
+}
+
+/*
+ * The books are kept in the order of the calls, so the GPU must take that order too, whatever the
+ * queues. Even a commit that finds nothing missing waits, since its tiles may not be cleared yet.
+ */
+static xcopy_status change_in_turn(xc_job *job, const xc_piece *piece, xcopy_pool *pool,
+                                   xcopy_queue *queue)
+{
+    xcopy_array *array = piece->array;
+    if (array->fence)
+        XC_TRY(xc_queue_follow(queue, array->provider, array->fence));
+    XC_TRY(pool ? commit(job, piece, pool, queue) : evict(job, piece, queue));
+    if (job->step_count)
+        fence(array, queue);
+    return XCOPY_OK;
+}
+
 /* Commits from `pool`, or without one evicts. */
 static xcopy_status change(const xc_piece *piece, xcopy_pool *pool, xcopy_queue *queue)
 {
@@ -82,7 +114,7 @@ static xcopy_status change(const xc_piece *piece, xcopy_pool *pool, xcopy_queue 
     xc_job job;
     xc_job_init(&job, ctx, &xc_array_map);
     pthread_mutex_lock(&ctx->map_lock);
-    const xcopy_status status = pool ? commit(&job, piece, pool, queue) : evict(&job, piece, queue);
+    const xcopy_status status = change_in_turn(&job, piece, pool, queue);
     pthread_mutex_unlock(&ctx->map_lock);
     xc_job_free(&job);
     return status;

@@ -9,7 +9,7 @@ target_link_libraries(xcopy-test-cuda PUBLIC xcopy-test-support xcopy-driver)
 target_compile_definitions(xcopy-test-cuda PUBLIC PLUGIN_DIR="${XCOPY_PLUGIN_DIR}")
 add_dependencies(xcopy-test-cuda xcopy-fake-driver xcopy-cpu xcopy-cuda xcopy-cuda-ce xcopy-staged)
 
-foreach(name adapters arrays engine lifetimes memory scratch sparse)
+foreach(name adapters arrays engine lifetimes memory order scratch sparse)
   xcopy_add_test(cuda-${name} SOURCES ${name}.c LIBRARIES xcopy-test-cuda GPU FAKE_GPU)
 endforeach()
 foreach(name strictness two_gpus)
