@@ -7,8 +7,52 @@
 #include "queue.h"
 #include "threads.h"
 
+/* Every context, so that a forked child can take over the locks of threads that it has lost. */
+static pthread_mutex_t contexts_lock = PTHREAD_MUTEX_INITIALIZER;
+static xcopy_context *contexts;
+
+static void contexts_hold(void)
+{
+    pthread_mutex_lock(&contexts_lock);
+}
+
+static void contexts_release(void)
+{
+    pthread_mutex_unlock(&contexts_lock);
+}
+
+static void locks_reset(xcopy_context *ctx)
+{
+    ctx->spare_lock = ctx->retiring_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    ctx->map_lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+}
+
+static void contexts_take_over(void)
+{
+    for (xcopy_context *ctx = contexts; ctx; ctx = ctx->next) {
+        if (pthread_mutex_trylock(&ctx->retiring_lock) == 0)
+            pthread_mutex_unlock(&ctx->retiring_lock);
+        else
+            ctx->retiring = NULL; /* some on the list may be destroyed already */
+        locks_reset(ctx);
+    }
+    contexts_release();
+}
+
+__attribute__((constructor)) static void contexts_watch_forks(void)
+{
+    pthread_atfork(contexts_hold, contexts_release, contexts_take_over);
+}
+
 static void context_free(xcopy_context *ctx)
 {
+    contexts_hold();
+    xcopy_context **link = &contexts;
+    while (*link != ctx)
+        link = &(*link)->next;
+    *link = ctx->next;
+    contexts_release();
+
     xc_threads_destroy(ctx->threads);
     pthread_mutex_destroy(&ctx->map_lock);
     pthread_mutex_destroy(&ctx->retiring_lock);
@@ -28,13 +72,13 @@ xcopy_status xcopy_open(const xcopy_open_params *params, xcopy_context **ctx)
     xcopy_context *made = malloc(sizeof *made);
     if (!made)
         return xc_no_memory();
-    *made = (xcopy_context){
-        .refs = 1,
-        .threads = xc_threads_create(),
-        .spare_lock = PTHREAD_MUTEX_INITIALIZER,
-        .retiring_lock = PTHREAD_MUTEX_INITIALIZER,
-        .map_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
-    };
+    *made = (xcopy_context){.refs = 1, .threads = xc_threads_create()};
+    locks_reset(made);
+    contexts_hold();
+    made->next = contexts;
+    contexts = made;
+    contexts_release();
+
     const xcopy_status status = made->threads ? xc_registry_open(made, &p) : xc_no_memory();
     if (status != XCOPY_OK) {
         context_free(made);

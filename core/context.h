@@ -10,7 +10,8 @@
 #define XC_CONTAINER(ptr, type, member) ((type *)((char *)(ptr)-offsetof(type, member)))
 
 struct xcopy_context {
-    atomic_size_t refs; /* the caller's, and one for each object */
+    atomic_size_t refs;  /* the caller's, and one for each object */
+    xcopy_context *next; /* in the process */
 
     /* Set by xc_registry_open(). A reload may add a provider, but never replaces one. */
     struct xc_registry *registry;
