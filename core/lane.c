@@ -68,7 +68,9 @@ xcopy_status xc_lane_leave(xc_lane *lane, xcopy_status status)
     /* Even after a failure, so that nothing runs on and no fault awaits the next borrower. */
     const xcopy_status waited = xc_lane_wait(lane);
     status = xc_visit_leave(lane, status != XCOPY_OK ? status : waited);
-    uint64_t *word = lane->queue->word;
+    /* Not kept: the device may be reset before the next call, which frees the word. */
+    uint64_t *word = atomic_load_explicit(&lane->queue->word, memory_order_acquire);
+    atomic_store_explicit(&lane->queue->word, NULL, memory_order_relaxed);
     if (status == XCOPY_OK)
         status = xc_fault_collect(word);
     else if (word)

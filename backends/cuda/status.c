@@ -12,6 +12,7 @@ enum {
 
 typedef struct xc_status_slot {
     uint64_t *at;
+    const xc_block *block;
     atomic_bool taken;
 } xc_status_slot;
 
@@ -52,7 +53,7 @@ static xcopy_status find_page(const xc_cuda *cuda, CUcontext context, int device
         return status;
     }
     for (int i = 0; i < PAGE_WORDS; i++)
-        p->words[i].at = (uint64_t *)p->block.pinned + i;
+        p->words[i] = (xc_status_slot){(uint64_t *)p->block.pinned + i, &p->block};
     p->next = pages;
     *found = pages = p;
     return XCOPY_OK;
@@ -87,13 +88,20 @@ static xcopy_status assign(const xc_cuda *cuda, xc_queue *queue, int device)
     return XCOPY_OK;
 }
 
+/* A default stream's queue outlasts a reset of the device, which its word does not. */
+static bool has_word(const xc_queue *queue)
+{
+    const xc_status_slot *word = queue->word;
+    return word && (queue->context || xc_block_alive(word->block));
+}
+
 xcopy_status xc_status_word(void *state, xcopy_visit *visit, uint64_t **word)
 {
     xc_queue *queue = visit->queue;
-    if (!queue->word) {
+    if (!has_word(queue)) {
         pthread_mutex_lock(&lock);
         const xcopy_status status =
-            queue->word ? XCOPY_OK : assign(state, queue, visit->lane.device);
+            has_word(queue) ? XCOPY_OK : assign(state, queue, visit->lane.device);
         pthread_mutex_unlock(&lock);
         if (status)
             return status;

@@ -1,5 +1,22 @@
 /* xcopy beside things that end before it does: CUDA contexts, a parent process, the driver. */
+#include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "rig.h"
+
+/* A call with no queue reports through the status word of a queue that the context keeps. */
+static void skip_an_entry_with_no_queue(xcopy_context *ctx, xcopy_buffer *memory)
+{
+    void *index = xcopy_buffer_ptr(memory);
+    const xcopy_buffer_array from = {.buffer = memory, .offset = 8, .element_size = 8, .count = 1},
+                             to = {.buffer = memory, .offset = 16, .element_size = 8, .count = 1};
+    assert_ok(rig_copy(ctx, index, &(int32_t){7}, sizeof(int32_t), NULL));
+    assert_refused(
+        xcopy_dma(ctx, xcopy_dma_params(.src = from, .dst = to, .count = 1, .src_index.ptr = index),
+                  NULL),
+        XCOPY_ERR_RANGE, "skipped");
+}
 
 /* Uses scratch, a status word, helper streams, an array and a deferred release. */
 static void work_in_current_context(xcopy_context *ctx)
@@ -10,6 +27,7 @@ static void work_in_current_context(xcopy_context *ctx)
                  *tile = rig_buffer(ctx, XCOPY_KIND_DEVICE, 0, 256);
     xcopy_array *array;
     assert_ok(xcopy_array_create(ctx, xcopy_array_params(.width = 8, .height = 8), &array));
+    skip_an_entry_with_no_queue(ctx, tile);
     test_fill_random(pageable, MIB, 3);
     assert_ok(rig_copy(ctx, xcopy_buffer_ptr(image), pageable, MIB, staged));
     rig_expect(xcopy_buffer_ptr(image), MIB, 3);
@@ -52,6 +70,14 @@ static void cuda_contexts_may_come_and_go(void **state)
     xcopy_close(ctx);
 }
 
+/* Takes the addresses that were just freed for good, so that a stale pointer faults. */
+static void occupy_freed_addresses(void)
+{
+    for (size_t bytes = 64 * MIB; bytes >= 4096; bytes /= 4)
+        for (int i = 0; i < 64; i++)
+            require(mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
+}
+
 static void the_device_may_be_reset(void **state)
 {
     xcopy_context *ctx = rig_context();
@@ -62,6 +88,7 @@ static void the_device_may_be_reset(void **state)
         work_in_current_context(ctx);
         CU(CtxSetCurrent, NULL);
         CU(DevicePrimaryCtxReset, 0);
+        occupy_freed_addresses();
     }
     xcopy_close(ctx);
     rig_open(state);
@@ -138,6 +165,56 @@ static void a_child_gets_errors_for_the_gpu_and_keeps_the_host(void **state)
     assert_ok(xcopy_buffer_release(buffer, NULL));
 }
 
+static const xcopy_region corner = {.width = 1, .height = 1};
+
+static xcopy_status commit_on_host(xcopy_queue *queue)
+{
+    xcopy_array *array = NULL;
+    xcopy_pool *pool = NULL;
+    xcopy_status status =
+        xcopy_array_create(rig.ctx,
+                           xcopy_array_params(.width = 8, .height = 8, .device = XCOPY_HOST,
+                                              .flags = XCOPY_ARRAY_SPARSE),
+                           &array);
+    if (!status)
+        status = xcopy_pool_create(
+            rig.ctx, xcopy_pool_params(.device = XCOPY_HOST, .flags = XCOPY_POOL_GROWING), &pool);
+    if (!status)
+        status = xcopy_array_commit(array, &corner, pool, queue);
+    xcopy_array_release(array, NULL);
+    xcopy_pool_release(pool, NULL);
+    return status;
+}
+
+static void *commit_in_thread(void *queue)
+{
+    return commit_on_host(queue) ? queue : NULL;
+}
+
+static int commit_in_child(void *unused)
+{
+    (void)unused;
+    alarm(5);
+    return commit_on_host(NULL) != XCOPY_OK;
+}
+
+static void a_child_does_not_wait_for_its_parents_threads(void **state)
+{
+    (void)state;
+    static atomic_bool open;
+    pthread_t thread;
+    void *failed;
+    xcopy_queue *queue = rig_queue(rig.ctx, 0, NULL);
+    rig_stall(xcopy_queue_stream(queue), &open);
+    require(pthread_create(&thread, NULL, commit_in_thread, queue) == 0);
+    usleep(200000); /* the thread is now inside its commit, waiting for the queue */
+    const int status = rig_in_child(commit_in_child, NULL);
+    open = true;
+    require(pthread_join(thread, &failed) == 0 && !failed);
+    xcopy_queue_release(queue);
+    assert_int_equal(status, 0);
+}
+
 static struct {
     xcopy_context *ctx;
     xcopy_queue *queue;
@@ -180,6 +257,7 @@ int main(void)
         cmocka_unit_test(another_streams_capture_is_left_intact),
         cmocka_unit_test(a_release_that_a_capture_refuses_can_be_repeated),
         cmocka_unit_test(a_child_gets_errors_for_the_gpu_and_keeps_the_host),
+        cmocka_unit_test(a_child_does_not_wait_for_its_parents_threads),
         cmocka_unit_test(objects_may_be_released_after_the_driver_has_shut_down),
     };
     return cmocka_run_group_tests(tests, rig_open, rig_close);
