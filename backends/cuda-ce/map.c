@@ -1,6 +1,10 @@
 /* Array mapping. The core has validated and merged; this translates, and cuts far-flung boxes. */
 #include "ce.h"
 
+enum {
+    BATCH = 32
+};
+
 static void translate(const xcopy_mapping *mapping, CUarrayMapInfo *entry)
 {
     const xcopy_array_info *info = &mapping->array->info;
@@ -38,22 +42,44 @@ static void translate(const xcopy_mapping *mapping, CUarrayMapInfo *entry)
     }
 }
 
-/*
- * One entry a call. Given several, the driver (seen in 580) silently drops a mip tail that follows
- * a region, and overruns its own heap on some lists. It charges by the entry either way.
- */
-static xcopy_status submit(const xc_job *job, const xcopy_mapping *mapping)
+/* Entries for one array that wait for a driver call. */
+typedef struct list {
+    const xc_job *job;
+    unsigned count;
+    CUarrayMapInfo entries[BATCH];
+} list;
+
+static xcopy_status flush(list *l)
 {
-    CUarrayMapInfo entry;
-    translate(mapping, &entry);
-    return XC_CU_MAY(job->host->fail, MemMapArrayAsync, &entry, 1, job->lane->stream);
+    const unsigned count = l->count;
+    if (!count)
+        return XCOPY_OK;
+    l->count = 0;
+    return XC_CU_MAY(l->job->host->fail, MemMapArrayAsync, l->entries, count, l->job->lane->stream);
+}
+
+/*
+ * Only single rows of tiles share a call. In a list, the driver (seen in 580) silently drops a mip
+ * tail that follows a region, and overruns its own heap when entries have several rows.
+ */
+static xcopy_status submit(list *l, const xcopy_mapping *mapping)
+{
+    const xcopy_array_info *info = &mapping->array->info;
+    const bool alone = mapping->part != XCOPY_MAP_REGION ||
+                       mapping->region.height > info->tile_height ||
+                       mapping->region.depth > info->tile_depth;
+    const xcopy_status status = alone ? flush(l) : XCOPY_OK;
+    if (status)
+        return status;
+    translate(mapping, &l->entries[l->count++]);
+    return alone || l->count == BATCH ? flush(l) : XCOPY_OK;
 }
 
 /*
  * Within one entry the same driver counts the array's addresses in 32 bits, and silently
  * maps the wrong tiles from 4 GiB past the first one on. So no entry spans more than half of that.
  */
-static xcopy_status submit_region(const xc_job *job, const xcopy_mapping *whole)
+static xcopy_status submit_region(list *l, const xcopy_mapping *whole)
 {
     enum {
         MOST_TILES = (1U << 31) / XCOPY_TILE_BYTES
@@ -74,7 +100,7 @@ static xcopy_status submit_region(const xc_job *job, const xcopy_mapping *whole)
             cut->z = all->z + z;
             cut->height = xc_min(height, all->height - y);
             cut->depth = xc_min(depth, all->depth - z);
-            status = submit(job, &part);
+            status = submit(l, &part);
             part.pool_offset += xc_divide_up(cut->width, info->tile_width) *
                                 xc_divide_up(cut->height, info->tile_height) *
                                 xc_divide_up(cut->depth, info->tile_depth) * XCOPY_TILE_BYTES;
@@ -86,11 +112,14 @@ static xcopy_status submit_region(const xc_job *job, const xcopy_mapping *whole)
 xcopy_status xc_ce_map(xc_job *job, const xcopy_request *request)
 {
     const xcopy_map_work *work = &request->array_map;
+    list l = {job};
     xcopy_status status = XCOPY_OK;
     for (size_t i = 0; !status && i < work->count; i++) {
         const xcopy_mapping *mapping = &work->mappings[i];
         status =
-            mapping->part == XCOPY_MAP_REGION ? submit_region(job, mapping) : submit(job, mapping);
+            mapping->part == XCOPY_MAP_REGION ? submit_region(&l, mapping) : submit(&l, mapping);
+        if (!status && (i + 1 == work->count || mapping[1].array != mapping->array))
+            status = flush(&l);
     }
     return status;
 }

@@ -173,6 +173,41 @@ static void an_entry_may_span_more_than_4_gib(void **state)
                (xcopy_region){.z = 16, .width = 32, .height = 2048, .depth = 32});
 }
 
+/* Given such entries in one list, the driver runs past an allocation of its own. */
+static void many_boxes_leave_the_heap_whole(void **state)
+{
+    (void)state;
+    enum {
+        BOXES = 256
+    };
+    xcopy_array *array =
+        floats((xcopy_array_params){.width = 512, .height = 512, .depth = 256}, XCOPY_ARRAY_SPARSE);
+    xcopy_pool *tiles;
+    xcopy_map_params boxes[BOXES];
+    assert_ok(xcopy_pool_create(rig.ctx, xcopy_pool_params(.bytes = 2 * MIB), &tiles));
+    for (uint32_t i = 0; i < BOXES; i++)
+        boxes[i] = *xcopy_map_params(.array = array, .pool = tiles,
+                                     .region = {.x = i % 16 * 32,
+                                                .y = i / 16 % 4 * 128,
+                                                .z = i / 64 * 64,
+                                                .width = 32,
+                                                .height = 128,
+                                                .depth = 64});
+    assert_ok(xcopy_array_map(rig.ctx, boxes, BOXES, rig.queue));
+
+    /* All share the same pool tiles, so the last shows what is written to the first. */
+    xcopy_memcpy3d_params box = {sizeof box, {.buffer = device}, {.array = array}, 128, 128, 64};
+    rig_fill(xcopy_buffer_ptr(device), MIB, 4);
+    assert_ok(xcopy_memcpy3d(rig.ctx, &box, rig.queue));
+    box.src = (xcopy_side){.array = array, .x = 480 * sizeof(float), .y = 384, .z = 192};
+    box.dst = (xcopy_side){.buffer = pinned};
+    assert_ok(xcopy_memcpy3d(rig.ctx, &box, rig.queue));
+    assert_ok(xcopy_queue_wait(rig.queue));
+    rig_expect(xcopy_buffer_ptr(pinned), MIB, 4);
+    assert_ok(xcopy_array_release(array, NULL));
+    assert_ok(xcopy_pool_release(tiles, NULL));
+}
+
 /* A deferred array is mapped by one entry, which cannot be cut. */
 static void a_deferred_array_may_exceed_4_gib(void **state)
 {
@@ -208,6 +243,7 @@ int main(void)
         cmocka_unit_test(host_and_gpu_copies_find_the_same_elements),
         cmocka_unit_test(a_level_that_is_wrapped_alone_is_found_too),
         cmocka_unit_test(an_entry_may_span_more_than_4_gib),
+        cmocka_unit_test(many_boxes_leave_the_heap_whole),
         cmocka_unit_test(a_deferred_array_may_exceed_4_gib),
     };
     return cmocka_run_group_tests(tests, prepare, clean_up);
