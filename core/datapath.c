@@ -5,6 +5,7 @@
 #include "tables.h"
 
 #define DEFAULT_TIMEOUT_MS 2000
+#define POLL_US 50
 
 struct xcopy_datapath {
     xc_object object;
@@ -172,9 +173,25 @@ xcopy_status xcopy_datapath_check(xcopy_datapath *datapath)
     return xc_prefix(status, "in a kernel: ");
 }
 
+/*
+ * A thread that waits inside the driver slows each of a proxy's calls, so this one sleeps outside
+ * it. A failure here is left to the ordinary wait that follows.
+ */
+static void sleep_until_idle(xcopy_queue *queue)
+{
+    xcopy_event *event;
+    if (xcopy_event_record(queue, &event) != XCOPY_OK)
+        return;
+    while (xcopy_event_poll(event) == XCOPY_NOT_READY)
+        usleep(POLL_US);
+    xcopy_event_release(event);
+}
+
 xcopy_status xcopy_datapath_wait(xcopy_datapath *datapath, xcopy_queue *queue)
 {
     XC_TRY(check_usable(datapath));
+    if (queue && datapath->handle.ring.slots)
+        sleep_until_idle(queue);
     if (queue) { /* not xcopy_queue_wait(), which would take the queue's own errors */
         xc_lane lane;
         XC_TRY(xc_lane_enter(&lane, datapath->object.ctx, queue, NULL));

@@ -5,6 +5,7 @@
 
 typedef struct kept {
     xcopy_u64 status;
+    xcopy_slot slot;
     xcopy_handle_array arrays[2];
     xcopy_handle_layer layers[3];
     xcopy_handle_image images[1];
@@ -28,6 +29,7 @@ static xcopy_status create(void *state, xcopy_lane *lane, xcopy_handle *handle, 
         return status;
     kept *tables = *engine = scratch.pinned;
     tables->status = 0;
+    handle->ring.slots = &tables->slot; /* so that the core waits as it does for a proxy */
     handle->status = &tables->status;
     handle->arrays = memcpy(tables->arrays, handle->arrays, sizeof tables->arrays);
     handle->layers = memcpy(tables->layers, handle->layers, sizeof tables->layers);

@@ -2,7 +2,7 @@
 #include "gpu.h"
 
 #define BLOCK (4 * KIB)
-#define CHAIN 1024 /* copies in a row, so that the one launch adds next to nothing to each */
+#define CHAIN 4096 /* copies in a row, so that the one launch adds next to nothing to each */
 
 extern const unsigned char bench_issued_kernels[];
 
@@ -10,6 +10,7 @@ extern const unsigned char bench_issued_kernels[];
 typedef struct issuer {
     bool chain; /* one warp makes every copy; else each has a warp of its own */
     xcopy_context *ctx;
+    xcopy_queue *queue; /* the rig's stream */
     xcopy_datapath *datapath;
     xcopy_handle handle;
     xcopy_buffer *wanted;
@@ -26,6 +27,9 @@ static xcopy_status issuer_open(issuer *self, const bench_job *job, const char *
              engine);
     BENCH_TRY(job->status);
     BENCH_TRY(xcopy_open(xcopy_open_params(.config_text = ini), &self->ctx));
+    BENCH_TRY(xcopy_queue_create(
+        self->ctx, xcopy_queue_params(.flags = XCOPY_QUEUE_WRAP, .stream = job->rig->stream),
+        &self->queue));
     const xcopy_buffer_array arrays[] = {job->dma.dst, job->dma.src};
     BENCH_TRY(xcopy_datapath_create(self->ctx, xcopy_datapath_params(arrays, .array_count = 2),
                                     NULL, &self->datapath));
@@ -44,6 +48,7 @@ static void issuer_close(issuer *self)
     xcopy_buffer_release(self->wanted, NULL);
     if (self->module)
         xc_cu.ModuleUnload(self->module);
+    xcopy_queue_release(self->queue);
     xcopy_close(self->ctx);
 }
 
@@ -59,8 +64,9 @@ static xcopy_status launch(const bench_trial *trial, CUfunction kernel, uint64_t
 static xcopy_status run_issued(bench_trial *trial, bench_part part)
 {
     issuer *self = trial->job->user;
-    return launch(trial, self->issue, self->chain ? 1 : xc_divide_up(part.count, 8),
-                  self->chain ? 32 : 256, &self->handle, part.count);
+    BENCH_TRY(launch(trial, self->issue, self->chain ? 1 : xc_divide_up(part.count, 8),
+                     self->chain ? 32 : 256, &self->handle, part.count));
+    return xcopy_datapath_wait(self->datapath, self->queue);
 }
 
 /* The proxy has fallen asleep during the peers' turns. */
@@ -112,8 +118,7 @@ static xcopy_status hold(const bench_job *job, bench_trial trials[4], size_t *co
         if (i == 0)
             BENCH_TRY(bench_job_check_gaps(job));
     }
-    BENCH_TRY(bench_trials_time(trials, *count, bench_effort_of(job->rig)));
-    return xcopy_datapath_wait(self->datapath, NULL);
+    return bench_trials_time(trials, *count, bench_effort_of(job->rig));
 }
 
 static void measure(bench_run *bench, const char *engine, uint64_t blocks, bench_target target)
