@@ -3,15 +3,16 @@ if(XCOPY_SANITIZE OR NOT XCOPY_INSTALL)
   return()
 endif()
 
-set(cases moved backend packages fetch)
+set(cases moved pkg-config backend tar deb fetch)
 if(XCOPY_PYTHON)
   list(APPEND cases pip)
 endif()
 
 set(environment SOURCE=${PROJECT_SOURCE_DIR} BUILD=${PROJECT_BINARY_DIR}
-  LIBDIR=${CMAKE_INSTALL_LIBDIR} VERSION=${PROJECT_VERSION} PYTHON=${Python_EXECUTABLE})
+  LIBDIR=${CMAKE_INSTALL_LIBDIR} VERSION=${PROJECT_VERSION} PYTHON=${Python_EXECUTABLE}
+  CMAKE_GENERATOR=${CMAKE_GENERATOR})
 foreach(case IN LISTS cases)
   add_test(NAME install-${case} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check ${case})
   set_tests_properties(install-${case} PROPERTIES
-    LABELS install TIMEOUT 600 ENVIRONMENT "${environment}")
+    LABELS install SKIP_RETURN_CODE 77 TIMEOUT 600 ENVIRONMENT "${environment}")
 endforeach()
