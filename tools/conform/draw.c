@@ -183,12 +183,18 @@ static void draw_mapping(uint64_t *r, cf_case *c)
     c->dst = (cf_side){0};
 }
 
+/* Of blocks or tile rows in one case. A backend may make a driver call for each. */
+enum {
+    MOST_PIECES = 1 << 16
+};
+
 static void draw_dma(uint64_t *r, uint64_t bytes, cf_case *c)
 {
     c->depth = one_in(r, 2) ? extent(r, one_in(r, 8) ? XCOPY_MAX_LAYERS - 2 : 80) : 1;
     bytes = cf_max(bytes / c->depth, 1);
     c->width = extent(r, bytes);
     c->count = bytes / c->width - cf_random(r, bytes / c->width / 2);
+    c->count = cf_min(c->count, MOST_PIECES / c->depth);
     c->height = often_zero(r, c->count);
     c->shared = one_in(r, 10);
     c->src.y *= one_in(r, 2);
@@ -204,7 +210,7 @@ static void draw_tiles(uint64_t *r, uint64_t bytes, cf_case *c)
     const uint64_t pixels = cf_max(bytes / c->pixel / c->planes, 4);
     c->width = extent(r, cf_min(pixels, 2100));
     c->height = extent(r, cf_min(pixels / c->width, 1100));
-    c->count = cf_max(pixels / c->width / c->height, 1);
+    c->count = cf_max(cf_min(pixels / c->width, MOST_PIECES) / c->height, 1);
     c->images = one_in(r, 4) ? extent(r, c->src.array || c->dst.array ? 3 : 70) : 1;
     c->ragged = one_in(r, 2);
     c->spread = WEIGHTED(r, ~0u, 4, 6, 2, 2);
