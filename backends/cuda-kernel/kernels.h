@@ -33,6 +33,7 @@
     X(tile, gather_linear, xc_tile_args, 64)                                                       \
     X(tile, gather_array, xc_tile_args, 64)                                                        \
     X(tile, scatter_linear, xc_tile_args, 128)                                                     \
+    X(tile, scatter_narrow, xc_tile_args, 128)                                                     \
     X(tile, scatter_array, xc_tile_args, 128)
 
 typedef enum xc_kernel {
@@ -220,7 +221,8 @@ typedef struct xc_tile_args {
     uint32_t first_row, rows; /* of each tile, in this launch */
     xc_divisor slots, pixel_size;
 
-    bool whole; /* every row in the tile buffer is aligned words */
+    bool whole;  /* every row in the tile buffer is aligned words */
+    bool narrow; /* an item is a byte, not a word */
     uint8_t mask_x, mask_y, shift_x, shift_y, yx, padding;
     xc_manner manner;
     uint8_t value[XCOPY_MAX_PIXEL];

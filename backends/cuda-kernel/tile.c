@@ -6,7 +6,8 @@
 
 enum {
     /* A tile of more items than this is likely a whole padded frame, and gets longer tasks. */
-    LARGE_TILE = 1 << 15
+    LARGE_TILE = 1 << 15,
+    NARROW_ROW = 48 /* bytes, up to which a scatter goes a byte at a time */
 };
 
 /* What a plan holds. The lists outlive a change of base addresses. */
@@ -78,7 +79,8 @@ static void args_describe(const xc_job *job, xc_tile_args *args)
         work->scatter ? 1 : (uintptr_t)work->tiles | work->row_pitch | work->tile_stride;
     const uint64_t width = (uint64_t)work->tile_width * work->pixel_size;
     const xc_cut cut = xc_cut_words(job, width, dst_bits, work->scatter || work->row_pitch > width);
-    args->slots = xc_divisor_make(cut.slots);
+    args->narrow = work->scatter && width <= NARROW_ROW && !job->sms && xc_job_writes_locally(job);
+    args->slots = xc_divisor_make(args->narrow ? width : cut.slots);
     args->whole = (width | dst_bits) % XC_WORD == 0 && cut.slots * XC_WORD == width;
     args->manner = cut.manner;
     args->pixel_size = xc_divisor_make(work->pixel_size);
@@ -103,7 +105,8 @@ static void rows_cut(uint32_t first, xc_tile_args *args)
     args->first_row = first;
     args->rows = (uint32_t)xc_min(args->tile_height - first, xc_launch_fit(args->slots.value));
     const uint32_t items = args->rows * args->slots.value;
-    args->tasks = xc_tasks_fit(items, XC_DEPTH_WHOLE, items > LARGE_TILE ? 2 : 1);
+    args->tasks = xc_tasks_fit(items, args->narrow ? XC_DEPTH_BYTES : XC_DEPTH_WHOLE,
+                               items > LARGE_TILE ? 2 : 1);
     args->parts = xc_divisor_make(xc_divide_up(items, args->tasks.items));
 }
 
@@ -123,7 +126,8 @@ static xcopy_status tiles_launch(const xc_job *job, const planned_tiles *planned
     if (status != XCOPY_OK)
         return status;
     args->tasks.count = (uint32_t)count * args->parts.value;
-    return xc_launch(job, kernels[work->scatter][work->images->array != NULL], &args->tasks);
+    const xc_kernel kernel = kernels[work->scatter][work->images->array != NULL];
+    return xc_launch(job, args->narrow ? XC_KERNEL_scatter_narrow : kernel, &args->tasks);
 }
 
 /* Moves the rows that `args` names, of all the tiles whose images are in its window. */

@@ -199,7 +199,46 @@ XC_DEVICE void scatter(const xc_tile_args *args, const tile_view *tile, bool arr
                  scatter_fetch(move, args, tile, array, x, y, item))
 }
 
-XC_DEVICE void tiles_run(const xc_tile_args *args, xc_thread self, bool scatters, bool array)
+/*
+ * For narrow rows at any origin, where nearly every word is a part. The mover would store those in
+ * many pieces; a byte for each thread makes a row one store of the warp.
+ */
+XC_DEVICE void scatter_bytes(const xc_tile_args *args, const tile_view *tile, xc_items items)
+{
+    const tile_clip x = axis_clip(tile->x, args->tile_width, tile->image.width);
+    const tile_clip y = axis_clip(tile->y, args->rows, tile->image.height);
+    const uint32_t size = args->pixel_size.value;
+    const uint64_t src = tile->at + y.skipped * args->row_pitch + (uint64_t)x.skipped * size;
+    const uint64_t dst = image_spot(&tile->image, false, (uint64_t)x.first * size, y.first).at;
+
+    XC_ROLLED
+    for (uint32_t item = items.first; item < items.end; item += XC_DEPTH_BYTES * items.step) {
+        xc_word bytes[XC_DEPTH_BYTES] = {{0}};
+        uint64_t to[XC_DEPTH_BYTES] = {0};
+        XC_UNROLLED
+        for (uint32_t k = 0; k < XC_DEPTH_BYTES; k++) {
+            uint32_t byte = item + k * items.step;
+            const bool mine = byte < items.end;
+            const uint32_t row = xc_divide(&byte, args->slots);
+            if (mine && row < y.length && byte < x.length * size) {
+                to[k] = dst + row * tile->image.linear.row_pitch + byte;
+                bytes[k] = xc_load(src + row * args->row_pitch + byte, 1);
+            }
+        }
+        XC_UNROLLED
+        for (uint32_t k = 0; k < XC_DEPTH_BYTES; k++)
+            if (to[k])
+                xc_store(to[k], 1, bytes[k]);
+    }
+}
+
+typedef enum tile_action {
+    TILE_GATHER,
+    TILE_SCATTER,
+    TILE_SCATTER_BYTES
+} tile_action;
+
+XC_DEVICE void tiles_run(const xc_tile_args *args, xc_thread self, tile_action action, bool array)
 {
     XC_FOR_EACH_TASK (task, args->tasks, self) {
         uint32_t part = task;
@@ -209,7 +248,9 @@ XC_DEVICE void tiles_run(const xc_tile_args *args, xc_thread self, bool scatters
         tile_view tile;
         if (!tile_find(args, entry, items.first == 0, &tile))
             continue;
-        if (scatters)
+        if (action == TILE_SCATTER_BYTES)
+            scatter_bytes(args, &tile, items);
+        else if (action == TILE_SCATTER)
             scatter(args, &tile, array, items);
         else
             gather(args, &tile, array, items);
@@ -218,20 +259,25 @@ XC_DEVICE void tiles_run(const xc_tile_args *args, xc_thread self, bool scatters
 
 XC_KERNEL(gather_linear, xc_tile_args)
 {
-    tiles_run(args, self, false, false);
+    tiles_run(args, self, TILE_GATHER, false);
 }
 
 XC_KERNEL(gather_array, xc_tile_args)
 {
-    tiles_run(args, self, false, true);
+    tiles_run(args, self, TILE_GATHER, true);
 }
 
 XC_KERNEL(scatter_linear, xc_tile_args)
 {
-    tiles_run(args, self, true, false);
+    tiles_run(args, self, TILE_SCATTER, false);
+}
+
+XC_KERNEL(scatter_narrow, xc_tile_args)
+{
+    tiles_run(args, self, TILE_SCATTER_BYTES, false);
 }
 
 XC_KERNEL(scatter_array, xc_tile_args)
 {
-    tiles_run(args, self, true, true);
+    tiles_run(args, self, TILE_SCATTER, true);
 }
