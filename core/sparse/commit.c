@@ -31,7 +31,13 @@ static xcopy_status select_tiles(xc_job *job, const xc_piece *piece, bool mapped
     return XCOPY_OK;
 }
 
-/* Unmaps what a commit could not clear. The message stays that of the first failure. */
+/* Whether a backend got the job, and so may have done some of it even if it failed. */
+static bool was_routed(const xc_job *job)
+{
+    return job->step_count && job->steps->route;
+}
+
+/* Unmaps what a commit could not finish. The message stays that of the first failure. */
 static xcopy_status undo(xcopy_status failure, xc_piece *pieces, size_t count, xcopy_queue *queue)
 {
     char message[XC_MESSAGE_MAX];
@@ -43,7 +49,9 @@ static xcopy_status undo(xcopy_status failure, xc_piece *pieces, size_t count, x
     const bool undone =
         xc_job_finish(&job, xc_map_add_step(&job, pieces, count), queue) == XCOPY_OK;
     return xc_fail(failure, "%s%s", message,
-                   undone ? "" : "; the region is mapped but not cleared, so evict it");
+                   undone || !xc_residency_has(pieces)
+                       ? ""
+                       : "; the region is mapped but not cleared, so evict it");
 }
 
 static xcopy_status commit(xc_job *job, const xc_piece *piece, xcopy_pool *pool, xcopy_queue *queue)
@@ -63,8 +71,7 @@ static xcopy_status commit(xc_job *job, const xc_piece *piece, xcopy_pool *pool,
     xcopy_status status = xc_job_submit(job, queue);
     if (status == XCOPY_OK)
         status = xc_clear_mapped(job, pool, queue);
-    return status != XCOPY_OK && xc_residency_has(tiles) ? undo(status, tiles, count, queue)
-                                                         : status;
+    return status != XCOPY_OK && was_routed(job) ? undo(status, tiles, count, queue) : status;
 }
 
 static xcopy_status evict(xc_job *job, const xc_piece *piece, xcopy_queue *queue)
@@ -101,10 +108,10 @@ static xcopy_status change_in_turn(xc_job *job, const xc_piece *piece, xcopy_poo
     xcopy_array *array = piece->array;
     if (array->fence)
         XC_TRY(xc_queue_follow(queue, array->provider, array->fence));
-    XC_TRY(pool ? commit(job, piece, pool, queue) : evict(job, piece, queue));
-    if (job->step_count)
+    const xcopy_status status = pool ? commit(job, piece, pool, queue) : evict(job, piece, queue);
+    if (was_routed(job))
         fence(array, queue);
-    return XCOPY_OK;
+    return status;
 }
 
 /* Commits from `pool`, or without one evicts. */

@@ -110,6 +110,44 @@ static void an_eviction_does_not_overtake_its_commit(void **state)
     expect_write_to_last(sparse.arrays[1], sparse.other);
 }
 
+/* Whichever driver call fails, no tile stays mapped behind the books' back, to be shared later. */
+static void a_commit_that_fails_halfway_maps_nothing(void **state)
+{
+    (void)state;
+    const xcopy_region middle = {.x = SIDE, .width = SIDE, .height = SIDE},
+                       all = {.width = 3 * SIDE, .height = SIDE};
+    static const uint8_t zeros[ROW];
+    uint8_t *bytes = xcopy_buffer_ptr(sparse.bytes);
+    xcopy_array *array;
+    xcopy_pool *pool;
+    assert_ok(xcopy_pool_create(rig.ctx, xcopy_pool_params(.flags = XCOPY_POOL_GROWING), &pool));
+    assert_ok(xcopy_array_create(rig.ctx,
+                                 xcopy_array_params(.width = all.width, .height = SIDE,
+                                                    .format = XCOPY_FORMAT_F32,
+                                                    .flags = XCOPY_ARRAY_SPARSE),
+                                 &array));
+    assert_ok(xcopy_array_commit(array, &middle, pool, rig.queue));
+    const xcopy_side linear = {.ptr = bytes}, inside = {.array = array};
+    const xcopy_memcpy3d_params in = {sizeof in, linear, inside, ROW, 1, 1},
+                                out = {sizeof out, inside, linear, ROW, 1, 1};
+    for (uint64_t nth = 1;; nth++) {
+        (rig.fake->fail)(nth, false);
+        const xcopy_status status = xcopy_array_commit(array, &all, pool, rig.queue);
+        (rig.fake->fail)(0, false);
+        if (status == XCOPY_OK) {
+            assert_true(nth > 2);
+            break;
+        }
+        memset(bytes, 1, ROW);
+        assert_ok(xcopy_memcpy3d(rig.ctx, &in, rig.queue));
+        assert_ok(xcopy_memcpy3d(rig.ctx, &out, rig.queue));
+        assert_ok(xcopy_queue_wait(rig.queue));
+        assert_memory_equal(bytes, zeros, ROW);
+    }
+    assert_ok(xcopy_array_release(array, NULL));
+    assert_ok(xcopy_pool_release(pool, NULL));
+}
+
 static void a_capture_refuses_to_follow_an_event_and_goes_on(void **state)
 {
     (void)state;
@@ -129,10 +167,13 @@ static void a_capture_refuses_to_follow_an_event_and_goes_on(void **state)
 int main(void)
 {
     test_require_gpu();
+    if (!fake_driver())
+        cmocka_set_skip_filter("*_fails_*");
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(partly_pinned_memory_follows_the_legacy_stream),
         SPARSE_TEST(two_queues_may_commit_one_tile),
         SPARSE_TEST(an_eviction_does_not_overtake_its_commit),
+        SPARSE_TEST(a_commit_that_fails_halfway_maps_nothing),
         SPARSE_TEST(a_capture_refuses_to_follow_an_event_and_goes_on),
     };
     return cmocka_run_group_tests(tests, rig_open, rig_close);
