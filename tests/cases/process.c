@@ -43,14 +43,6 @@ static int in_child(void (*body)(void))
     return child > 0 && waitpid(child, &status, 0) == child ? status : -1;
 }
 
-static xcopy_status copy(const void *dst, const void *src, size_t bytes)
-{
-    return xcopy_memcpy3d(
-        ctx,
-        xcopy_memcpy3d_params(.src = {src}, .dst = {dst}, .width = bytes, .height = 1, .depth = 1),
-        NULL);
-}
-
 static void round_trip(xcopy_kind kind, size_t bytes)
 {
     static uint8_t src[BYTES], dst[BYTES];
@@ -59,8 +51,8 @@ static void round_trip(xcopy_kind kind, size_t bytes)
     test_fill_random(src, bytes, seed++);
     demand(xcopy_buffer_create(ctx, xcopy_buffer_params(.bytes = bytes, .kind = kind), &buffer) ==
            XCOPY_OK);
-    demand(copy(xcopy_buffer_ptr(buffer), src, bytes) == XCOPY_OK);
-    demand(copy(dst, xcopy_buffer_ptr(buffer), bytes) == XCOPY_OK);
+    demand(test_copy(ctx, xcopy_buffer_ptr(buffer), src, bytes, NULL) == XCOPY_OK);
+    demand(test_copy(ctx, dst, xcopy_buffer_ptr(buffer), bytes, NULL) == XCOPY_OK);
     demand(memcmp(dst, src, bytes) == 0);
     demand(xcopy_buffer_release(buffer, NULL) == XCOPY_OK);
 }
@@ -192,7 +184,7 @@ static void *use_plugin_and_close(void *byte)
 {
     const char *ini = "[backend keyed]\npath = " KEYED_PATH "\n[memcpy3d]\nbackends = keyed\n";
     demand(xcopy_open(xcopy_open_params(.config_text = ini), &ctx) == XCOPY_OK);
-    demand(copy(byte, "a", 1) == XCOPY_OK);
+    demand(test_copy(ctx, byte, "a", 1, NULL) == XCOPY_OK);
     xcopy_close(ctx);
     return NULL;
 }

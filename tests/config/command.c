@@ -13,22 +13,15 @@
 
 static char out[16384], err[4096];
 
-static void read_all(FILE *file, char *text, size_t capacity)
-{
-    require(file);
-    text[fread(text, 1, capacity - 1, file)] = '\0';
-}
-
 /* Runs the command on test.ini, and returns its exit code. */
 static int xcopy(const char *arguments)
 {
     char line[1024];
     snprintf(line, sizeof line, "XCOPY_CONFIG=test.ini '%s' %s 2>stderr", TEST_COMMAND, arguments);
-    FILE *output = popen(line, "r");
-    read_all(output, out, sizeof out);
-    const int status = pclose(output);
+    const int status = test_shell(line, out, sizeof out);
     FILE *errors = fopen("stderr", "r");
-    read_all(errors, err, sizeof err);
+    require(errors);
+    err[fread(err, 1, sizeof err - 1, errors)] = '\0';
     fclose(errors);
     require(WIFEXITED(status));
     return WEXITSTATUS(status);

@@ -11,7 +11,7 @@ static void skip_an_entry_with_no_queue(xcopy_context *ctx, xcopy_buffer *memory
     void *index = xcopy_buffer_ptr(memory);
     const xcopy_buffer_array from = {.buffer = memory, .offset = 8, .element_size = 8, .count = 1},
                              to = {.buffer = memory, .offset = 16, .element_size = 8, .count = 1};
-    assert_ok(rig_copy(ctx, index, &(int32_t){7}, sizeof(int32_t), NULL));
+    assert_ok(test_copy(ctx, index, &(int32_t){7}, sizeof(int32_t), NULL));
     assert_refused(
         xcopy_dma(ctx, xcopy_dma_params(.src = from, .dst = to, .count = 1, .src_index.ptr = index),
                   NULL),
@@ -29,7 +29,7 @@ static void work_in_current_context(xcopy_context *ctx)
     assert_ok(xcopy_array_create(ctx, xcopy_array_params(.width = 8, .height = 8), &array));
     skip_an_entry_with_no_queue(ctx, tile);
     test_fill_random(pageable, MIB, 3);
-    assert_ok(rig_copy(ctx, xcopy_buffer_ptr(image), pageable, MIB, staged));
+    assert_ok(test_copy(ctx, xcopy_buffer_ptr(image), pageable, MIB, staged));
     rig_expect(xcopy_buffer_ptr(image), MIB, 3);
 
     static int32_t origins[2 * 256];
@@ -114,7 +114,7 @@ static void another_streams_capture_is_left_intact(void **state)
     CU(StreamBeginCapture, rig.stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
     xcopy_queue *queue = rig_queue(ctx, 0, "staged");
     xcopy_buffer *buffer = rig_buffer(ctx, XCOPY_KIND_DEVICE, 0, 64);
-    assert_ok(rig_copy(ctx, xcopy_buffer_ptr(buffer), (char[64]){0}, 64, queue));
+    assert_ok(test_copy(ctx, xcopy_buffer_ptr(buffer), (char[64]){0}, 64, queue));
     assert_ok(xcopy_event_record(queue, &event));
     assert_in_range(xcopy_event_poll(event), XCOPY_OK, XCOPY_NOT_READY);
     assert_ok(xcopy_event_wait(event));
@@ -138,7 +138,7 @@ static void a_release_that_a_capture_refuses_can_be_repeated(void **state)
     /* Like any wait for the whole GPU, the second has spoilt the capture. */
     assert_int_not_equal(xc_cu.StreamEndCapture(rig.stream, &graph), CUDA_SUCCESS);
 
-    assert_ok(rig_copy(rig.ctx, xcopy_buffer_ptr(buffer), (char[64]){0}, 64, rig.queue));
+    assert_ok(test_copy(rig.ctx, xcopy_buffer_ptr(buffer), (char[64]){0}, 64, rig.queue));
     assert_ok(xcopy_buffer_release(buffer, NULL));
 }
 
@@ -147,8 +147,8 @@ static int carry_on_in_child(void *device)
 {
     char from[64] = "host", to[64] = "";
     xcopy_buffer *buffer;
-    int wrong = rig_copy(rig.ctx, to, from, 64, NULL) != XCOPY_OK || strcmp(to, "host") != 0;
-    wrong |= (rig_copy(rig.ctx, to, device, 64, NULL) != XCOPY_ERR_FORKED) << 1;
+    int wrong = test_copy(rig.ctx, to, from, 64, NULL) != XCOPY_OK || strcmp(to, "host") != 0;
+    wrong |= (test_copy(rig.ctx, to, device, 64, NULL) != XCOPY_ERR_FORKED) << 1;
     wrong |= (xcopy_queue_wait(rig.queue) != XCOPY_ERR_FORKED) << 2;
     wrong |=
         (xcopy_buffer_create(rig.ctx, xcopy_buffer_params(.bytes = 1, .kind = XCOPY_KIND_PINNED),

@@ -15,9 +15,9 @@ static void expect_usable(void *ptr, size_t bytes, xcopy_kind kind)
     assert_int_equal(xcopy_buffer_kind(wrapper), kind);
     assert_int_equal(xcopy_buffer_device(wrapper), 0);
     rig_fill(xcopy_buffer_ptr(other), bytes, 1);
-    assert_ok(rig_copy(rig.ctx, ptr, xcopy_buffer_ptr(other), bytes, NULL));
+    assert_ok(test_copy(rig.ctx, ptr, xcopy_buffer_ptr(other), bytes, NULL));
     rig_fill(xcopy_buffer_ptr(other), bytes, 2);
-    assert_ok(rig_copy(rig.ctx, xcopy_buffer_ptr(other), ptr, bytes, rig.queue));
+    assert_ok(test_copy(rig.ctx, xcopy_buffer_ptr(other), ptr, bytes, rig.queue));
     assert_ok(xcopy_queue_wait(rig.queue));
     rig_expect(xcopy_buffer_ptr(other), bytes, 1);
     assert_ok(xcopy_buffer_release(wrapper, NULL));

@@ -31,7 +31,7 @@ static void partly_pinned_memory_follows_the_legacy_stream(void **state)
                 .src = {.layers = layers, .element_size = PAGE, .count = 1, .layer_count = 2},
                 .dst = {.ptr = to, .element_size = PAGE, .count = 1, .layer_count = 2}, .count = 1);
         assert_ok(mixed ? xcopy_dma(rig.ctx, by_layers, NULL)
-                        : rig_copy(rig.ctx, to, from, sizeof from, NULL));
+                        : test_copy(rig.ctx, to, from, sizeof from, NULL));
         test_fill_random(wanted, PAGE, 1 + mixed);
         assert_memory_equal(to[mixed], wanted, PAGE);
         assert_ok(xcopy_buffer_release(device, NULL));

@@ -65,15 +65,6 @@ void rig_move(void *dst, const void *src, size_t bytes)
     CU(StreamSynchronize, CU_STREAM_PER_THREAD);
 }
 
-xcopy_status rig_copy(xcopy_context *ctx, void *dst, const void *src, size_t bytes,
-                      xcopy_queue *queue)
-{
-    return xcopy_memcpy3d(ctx,
-                          xcopy_memcpy3d_params(.src.ptr = src, .dst.ptr = dst, .width = bytes,
-                                                .height = 1, .depth = 1),
-                          queue);
-}
-
 void rig_fill(void *ptr, size_t bytes, uint64_t seed)
 {
     void *values = test_malloc(bytes);

@@ -30,10 +30,8 @@ xcopy_queue *rig_queue(xcopy_context *ctx, int device, const char *force);
 xcopy_buffer *rig_buffer(xcopy_context *ctx, xcopy_kind kind, int device, uint64_t bytes);
 CUcontext rig_current(void);
 
-/* Flat copies between any two addresses: by the driver and complete on return, and by xcopy. */
+/* A flat copy between any two addresses, by the driver. It is complete on return. */
 void rig_move(void *dst, const void *src, size_t bytes);
-xcopy_status rig_copy(xcopy_context *ctx, void *dst, const void *src, size_t bytes,
-                      xcopy_queue *queue);
 
 /* Fills memory of any kind with seeded bytes, and checks that it holds some. */
 void rig_fill(void *ptr, size_t bytes, uint64_t seed);

@@ -13,14 +13,14 @@ static void only_the_gpu_in_use_is_woken(void **state)
     (void)state;
     static uint8_t from[MIB], to[MIB];
     xcopy_context *ctx = rig_context();
-    assert_ok(rig_copy(ctx, to, from, MIB, NULL));
+    assert_ok(test_copy(ctx, to, from, MIB, NULL));
     assert_false(rig.fake->stats().initialised);
 
     test_fill_random(from, MIB, 1);
     xcopy_buffer *device = rig_buffer(ctx, XCOPY_KIND_DEVICE, 1, MIB), *registered;
-    assert_ok(rig_copy(ctx, xcopy_buffer_ptr(device), from, MIB, NULL));
+    assert_ok(test_copy(ctx, xcopy_buffer_ptr(device), from, MIB, NULL));
     assert_ok(xcopy_buffer_register(ctx, to, MIB, &registered));
-    assert_ok(rig_copy(ctx, to, xcopy_buffer_ptr(device), MIB, NULL));
+    assert_ok(test_copy(ctx, to, xcopy_buffer_ptr(device), MIB, NULL));
     assert_memory_equal(to, from, MIB);
     assert_ok(xcopy_buffer_release(registered, NULL));
     assert_ok(xcopy_buffer_release(device, NULL));
@@ -103,9 +103,9 @@ static void a_default_stream_is_the_same_whatever_memory_it_copies(void **state)
     assert_ok(xcopy_queue_create(ctx, xcopy_queue_params(.flags = XCOPY_QUEUE_WRAP), &queue));
     xcopy_buffer *device = rig_buffer(ctx, XCOPY_KIND_DEVICE, 1, 8),
                  *pinned = rig_buffer(ctx, XCOPY_KIND_PINNED, 1, 8);
-    assert_ok(rig_copy(ctx, xcopy_buffer_ptr(device), "arrived", 8, NULL));
+    assert_ok(test_copy(ctx, xcopy_buffer_ptr(device), "arrived", 8, NULL));
     memset(xcopy_buffer_ptr(pinned), 0, 8);
-    assert_ok(rig_copy(ctx, xcopy_buffer_ptr(pinned), xcopy_buffer_ptr(device), 8, queue));
+    assert_ok(test_copy(ctx, xcopy_buffer_ptr(pinned), xcopy_buffer_ptr(device), 8, queue));
     assert_ok(xcopy_queue_wait(queue));
     assert_string_equal(xcopy_buffer_ptr(pinned), "arrived");
     assert_ok(xcopy_buffer_release(device, NULL));

@@ -8,10 +8,7 @@
 static void run(const char *command, const char *words)
 {
     char output[4096];
-    FILE *pipe = popen(command, "r");
-    require(pipe);
-    output[fread(output, 1, sizeof output - 1, pipe)] = '\0';
-    const int status = pclose(pipe);
+    const int status = test_shell(command, output, sizeof output);
     print_message("%s", output);
     assert_int_equal(status, 0);
     require(!strstr(output, "on the CPU"));

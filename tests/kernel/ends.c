@@ -32,14 +32,6 @@ typedef struct side {
 static xcopy_context *ctx;
 static xcopy_queue *queue;
 
-static void flat_copy(void *dst, const void *src, uint64_t bytes)
-{
-    assert_ok(xcopy_memcpy3d(ctx,
-                             xcopy_memcpy3d_params(.src.ptr = src, .dst.ptr = dst, .width = bytes,
-                                                   .height = 1, .depth = 1),
-                             NULL));
-}
-
 static void side_create(side *self, uint32_t width, uint64_t offset, uint64_t gap)
 {
     const uint64_t bytes = offset + (ROWS - 1) * (width + gap) + width;
@@ -50,7 +42,7 @@ static void side_create(side *self, uint32_t width, uint64_t offset, uint64_t ga
     self->offset = offset;
     self->pitch = width + gap;
     test_fill_random(self->model, bytes, bytes + gap);
-    flat_copy(xcopy_buffer_ptr(self->buffer), self->model, bytes);
+    assert_ok(test_copy(ctx, xcopy_buffer_ptr(self->buffer), self->model, bytes, NULL));
 }
 
 static xcopy_memcpy3d_params rows_box(const side *src, const side *dst, uint32_t width,
@@ -120,7 +112,8 @@ static void rows_check(operation by, uint32_t width, uint64_t src_offset, uint64
     for (uint64_t row = 0; row < ROWS; row++)
         memcpy(dst.model + dst.offset + row * dst.pitch, src.model + src.offset + row * src.pitch,
                width);
-    flat_copy(result, xcopy_buffer_ptr(dst.buffer), xcopy_buffer_bytes(dst.buffer));
+    assert_ok(
+        test_copy(ctx, result, xcopy_buffer_ptr(dst.buffer), xcopy_buffer_bytes(dst.buffer), NULL));
     assert_memory_equal(result, dst.model, xcopy_buffer_bytes(dst.buffer));
     assert_ok(xcopy_buffer_release(src.buffer, NULL));
     assert_ok(xcopy_buffer_release(dst.buffer, NULL));

@@ -48,6 +48,23 @@ void test_require_gpu(void)
     exit(EXIT_SKIPPED);
 }
 
+xcopy_status test_copy(xcopy_context *ctx, void *dst, const void *src, size_t bytes,
+                       xcopy_queue *queue)
+{
+    return xcopy_memcpy3d(ctx,
+                          xcopy_memcpy3d_params(.src.ptr = src, .dst.ptr = dst, .width = bytes,
+                                                .height = 1, .depth = 1),
+                          queue);
+}
+
+int test_shell(const char *command, char *output, size_t capacity)
+{
+    FILE *pipe = popen(command, "r");
+    require(pipe);
+    output[fread(output, 1, capacity - 1, pipe)] = '\0';
+    return pclose(pipe);
+}
+
 uint64_t test_random(uint64_t *state)
 {
     *state = *state * 6364136223846793005u + 1442695040888963407u;

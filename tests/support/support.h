@@ -30,6 +30,13 @@ void test_refused(const char *file, int line, xcopy_status got, xcopy_status wan
 /* Call first in main(). Without a GPU, exits as skipped, or as failed under XCOPY_REQUIRE_GPU=1. */
 void test_require_gpu(void);
 
+/* A flat copy by xcopy_memcpy3d(). */
+xcopy_status test_copy(xcopy_context *ctx, void *dst, const void *src, size_t bytes,
+                       xcopy_queue *queue);
+
+/* Runs a shell command and returns its wait status. `output` gets as much of stdout as fits. */
+int test_shell(const char *command, char *output, size_t capacity);
+
 /* The next value of a seeded sequence. */
 uint64_t test_random(uint64_t *state);
 void test_fill_random(void *ptr, size_t bytes, uint64_t seed);
