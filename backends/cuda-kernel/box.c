@@ -120,17 +120,6 @@ static xcopy_status array_run(const xc_job *job, const xcopy_box *box, size_t *d
     return xc_launch(job, XC_KERNEL_box_array, &args.tasks);
 }
 
-static void side_advance(xcopy_box_side *side, uint64_t x, uint64_t y, uint64_t z)
-{
-    if (side->array) {
-        side->x += (uint32_t)x;
-        side->y += (uint32_t)y;
-        side->z += (uint32_t)z;
-    } else {
-        side->ptr += x + y * side->row_pitch + z * side->slice_pitch;
-    }
-}
-
 /* Cuts a box across its outermost axis. */
 static void box_halve(const xcopy_box *box, xcopy_box halves[2])
 {
@@ -145,8 +134,8 @@ static void box_halve(const xcopy_box *box, xcopy_box halves[2])
     halves[1].width -= x;
     halves[1].height -= y;
     halves[1].depth -= z;
-    side_advance(&halves[1].src, x, y, z);
-    side_advance(&halves[1].dst, x, y, z);
+    halves[1].src = xc_side_moved(halves[1].src, x, y, z);
+    halves[1].dst = xc_side_moved(halves[1].dst, x, y, z);
 }
 
 static xcopy_status boxes_run(const xc_job *job, const xcopy_box *boxes, size_t count)
