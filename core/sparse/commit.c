@@ -83,8 +83,7 @@ static xcopy_status evict(xc_job *job, const xc_piece *piece, xcopy_queue *queue
     return xc_job_submit(job, queue);
 }
 
-/* Marks the change just submitted. With no GPU queue it is over already, and so are earlier ones.
- */
+/* Marks the change just submitted. With no GPU queue it is over, and so are earlier ones. */
 static void fence(xcopy_array *array, xcopy_queue *queue)
 {
     void *event = NULL;

@@ -72,7 +72,7 @@ void xc_piece_shrink(xc_piece *piece, const xcopy_region *region)
     for (int a = 0; a < 3; a++) {
         if (piece->part == XCOPY_MAP_TAIL) {
             if (region->level != info->tail_level || extent.axis[a] != level.axis[a] ||
-                piece->layer != region->layer)
+                info->layers > info->tail_count)
                 piece->size[0] = 0;
             continue;
         }

@@ -87,7 +87,8 @@ XCOPY_API xcopy_status xcopy_array_commit(xcopy_array *array, const xcopy_region
 
 /*
  * Unmaps the tiles that lie wholly inside `region`, so no byte outside it is lost, and returns
- * them to their pool. A mip tail goes when the region is all of its first level.
+ * them to their pool. A mip tail goes when the region is all of its first level, unless several
+ * layers share it: only a map list unmaps that.
  */
 XCOPY_API xcopy_status xcopy_array_evict(xcopy_array *array, const xcopy_region *region,
                                          xcopy_queue *queue);

@@ -234,6 +234,18 @@ TEST(a_mip_tail_is_committed_and_evicted_whole)
     assert_ok(xcopy_pool_release(pool, NULL));
 }
 
+TEST(evicting_one_layer_spares_a_tail_that_others_share)
+{
+    xcopy_array *array = make_array(SPARSE(.width = 64, .height = 64, .layers = 3));
+    xcopy_pool *pool = make_pool(0, XCOPY_POOL_GROWING);
+    const xcopy_region last = {.layer = 2, .width = 64, .height = 64};
+    assert_ok(xcopy_array_commit(array, &last, pool, NULL));
+    const uint64_t tiles = committed(pool);
+    assert_ok(xcopy_array_evict(array, REGION(.width = 64, .height = 64), NULL));
+    require(tiles > 0 && mapped_in(array, &last) == tiles);
+    assert_ok(xcopy_pool_release(pool, NULL));
+}
+
 TEST(a_pool_or_array_may_go_while_tiles_are_mapped)
 {
     const xcopy_region all = {.width = SIDE, .height = SIDE};
@@ -281,6 +293,7 @@ int main(void)
         CASE(commit_passes_over_holes_for_a_run_that_merges),
         CASE(over_budget_nothing_changes_and_freed_tiles_come_back_clear),
         CASE(a_mip_tail_is_committed_and_evicted_whole),
+        CASE(evicting_one_layer_spares_a_tail_that_others_share),
         CASE(a_pool_or_array_may_go_while_tiles_are_mapped),
         CASE(a_plan_maps_a_deferred_array_when_it_runs),
     };
