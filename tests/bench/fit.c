@@ -72,11 +72,11 @@ static void all_alike(tune_point *point)
     point->cost[KERNEL] = point->cost[ENGINE] = point->cost[STAGED] = 20;
 }
 
-static void noise_and_outliers_buy_no_rule(void **state)
+static void noise_and_an_outlier_buy_no_rule(void **state)
 {
     (void)state;
     assert_int_equal(fit(all_alike, 0.02).count, 0);
-    points[7].cost[KERNEL] *= 100;
+    points[7].cost[KERNEL] *= 2;
     assert_int_equal(tune_fit(points, POINTS).count, 0);
 }
 
@@ -114,6 +114,21 @@ static void crossing_curves_are_routed_well_on_other_shapes(void **state)
     require(held_out(three_cost_curves, &rules) >= 0.95);
 }
 
+static void engine_wins_only_when_small(tune_point *point)
+{
+    point->cost[ENGINE] = point->measures[TUNE_BYTES] < 4096 ? 16 : 200;
+    point->cost[STAGED] = 20;
+}
+
+static void the_best_backend_overall_takes_what_no_exception_does(void **state)
+{
+    (void)state;
+    const tune_rules rules = fit(engine_wins_only_when_small, 0);
+    const tune_rule want[] = {{.max[TUNE_BYTES] = 4096, .backend = ENGINE}, {.backend = STAGED}};
+    assert_int_equal(rules.count, 2);
+    assert_memory_equal(rules.rules, want, sizeof want);
+}
+
 static void none_serves(tune_point *point)
 {
     (void)point;
@@ -130,9 +145,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_threshold_becomes_one_bound),
-        cmocka_unit_test(noise_and_outliers_buy_no_rule),
+        cmocka_unit_test(noise_and_an_outlier_buy_no_rule),
         cmocka_unit_test(a_backend_that_declines_needs_no_bound),
         cmocka_unit_test(crossing_curves_are_routed_well_on_other_shapes),
+        cmocka_unit_test(the_best_backend_overall_takes_what_no_exception_does),
         cmocka_unit_test(nothing_measured_gives_no_rule),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -11,7 +11,8 @@
 #define STEPS 61
 #define MAX_BOUNDS 3
 
-/* In units of regret: a rule must mend four near misses or two outliers, and a bound one more. */
+/* In units of regret: a rule must mend three near misses or a gross one, and more for each bound.
+ */
 #define RULE_PRICE 1.5
 #define BOUND_PRICE 0.35
 
@@ -63,11 +64,11 @@ const tune_rule *tune_match(const tune_rules *rules, const tune_point *point)
     return NULL;
 }
 
-/* Any miss counts, and a large one counts more, but not so much that one outlier buys a rule. */
+/* Any miss counts, and a large one counts more. */
 static double regret(const tune_point *point, const tune_rule *rule)
 {
     const double best = tune_best(point), ratio = best > 0 ? tune_cost(point, rule) / best : 1;
-    return fmin(log(ratio), 1.0) + (ratio > TUNE_GOOD ? 0.3 : 0);
+    return fmin(log(ratio), 4.0) + (ratio > TUNE_GOOD ? 0.6 : 0);
 }
 
 static double price(const tune_rule *rule)
@@ -84,6 +85,7 @@ typedef struct search {
     /* The steps at or below, and at or above, each measure of each point. */
     uint8_t below[TUNE_MAX_POINTS][TUNE_MEASURES], above[TUNE_MAX_POINTS][TUNE_MEASURES];
     double gains[TUNE_MAX_POINTS]; /* if the point went to the backend in hand */
+    int max_bounds;
     tune_rule best;
     double best_profit;
 } search;
@@ -134,7 +136,7 @@ static bool tighten(const search *s, tune_rule *rule)
 
 static void grow(search *s, tune_rule rule, int bounds)
 {
-    while (bounds < MAX_BOUNDS && tighten(s, &rule))
+    while (bounds < s->max_bounds && tighten(s, &rule))
         bounds++;
     const double earned = profit(s, &rule);
     if (earned > s->best_profit + 1e-9) {
@@ -157,7 +159,7 @@ static void try_backend(search *s, const tune_rules *rules, size_t backend)
     if (!serves || reachable <= RULE_PRICE + s->best_profit)
         return;
     grow(s, open, 0);
-    for (int m = 0; m < TUNE_MEASURES; m++) {
+    for (int m = 0; s->max_bounds && m < TUNE_MEASURES; m++) {
         for (int step = 0; step < 2 * STEPS; step++) {
             tune_rule rule = open;
             (step % 2 ? rule.max : rule.min)[m] = step_value(step / 2);
@@ -199,21 +201,29 @@ static void place_points(search *s)
     }
 }
 
+static bool add_rule(search *s, tune_rules *rules, int max_bounds)
+{
+    s->max_bounds = max_bounds;
+    s->best_profit = 0;
+    for (size_t backend = 0; backend < XCOPY_MAX_BACKENDS; backend++)
+        try_backend(s, rules, backend);
+    if (s->best_profit == 0)
+        return false;
+    memmove(&rules->rules[1], &rules->rules[0], rules->count++ * sizeof *rules->rules);
+    rules->rules[0] = s->best;
+    prune(s, rules);
+    return true;
+}
+
 tune_rules tune_fit(const tune_point *points, size_t count)
 {
     search s = {points, count < TUNE_MAX_POINTS ? count : TUNE_MAX_POINTS};
     place_points(&s);
     tune_rules rules = {0};
-    /* Each round lowers the regret plus the price of the rules, so this ends. */
-    while (rules.count < TUNE_MAX_RULES) {
-        s.best_profit = 0;
-        for (size_t backend = 0; backend < XCOPY_MAX_BACKENDS; backend++)
-            try_backend(&s, &rules, backend);
-        if (s.best_profit == 0)
-            break;
-        memmove(&rules.rules[1], &rules.rules[0], rules.count++ * sizeof *rules.rules);
-        rules.rules[0] = s.best;
-        prune(&s, &rules);
-    }
+    /* Shapes unlike any that were measured are safest with the backend that is best overall. */
+    add_rule(&s, &rules, 0);
+    /* Each rule lowers the regret plus the price of the rules, so this ends. */
+    while (rules.count < TUNE_MAX_RULES && add_rule(&s, &rules, MAX_BOUNDS))
+        continue;
     return rules;
 }

@@ -8,6 +8,8 @@
 /* Every group gets this many shapes. One with a single backend gets no more. */
 #define MIN_POINTS 8
 
+#define CLOSE_RACE 1.3
+
 static void add_backend(tune_backends *list, const xcopy_backend_info *info)
 {
     for (size_t i = 0; i < list->count; i++)
@@ -70,19 +72,21 @@ void tune_close(tuner *t)
     xc_ini_free(&t->ini);
 }
 
-/* Whether more shapes could change the group's rules. */
-static bool wants_points(const tune_group *group)
+/* The share of turns that a group takes: more if its races are close, none if it has no race. */
+static double appetite(const tune_group *group)
 {
-    if (group->count < MIN_POINTS)
-        return true;
-    for (size_t i = 0; i < group->count && group->count < TUNE_MAX_POINTS; i++) {
-        unsigned serving = 0;
-        for (size_t backend = 0; backend < XCOPY_MAX_BACKENDS; backend++)
-            serving += group->points[i].cost[backend] > 0;
-        if (serving > 1)
-            return true;
+    size_t races = 0, close = 0;
+    for (const tune_point *point = group->points; point < group->points + group->count; point++) {
+        const double limit = CLOSE_RACE * tune_best(point);
+        unsigned serving = 0, near = 0;
+        for (size_t backend = 0; backend < XCOPY_MAX_BACKENDS; backend++) {
+            serving += point->cost[backend] > 0;
+            near += point->cost[backend] > 0 && point->cost[backend] <= limit;
+        }
+        races += serving > 1;
+        close += near > 1;
     }
-    return false;
+    return races ? 0.2 + 2 * (double)close / (double)races : 0;
 }
 
 /* What a backend's time is multiplied by to give its cost. */
@@ -103,19 +107,22 @@ static xcopy_status add_point(tuner *t, tune_group *group, uint64_t *seed)
     return status;
 }
 
-/* Groups take turns, so each gets about as many shapes however soon the time runs out. */
+/* Groups take turns, so each gets its share of shapes however soon the time runs out. */
 xcopy_status tune_run(tuner *t, double seconds)
 {
     const double start = bench_now_us();
     uint64_t seed = 1;
-    for (bool more = true; more;) {
+    bool more = true;
+    for (unsigned turn = 0; more; turn++) {
         const double spent = (bench_now_us() - start) / 1e6;
         more = false;
         for (tune_group *group = t->groups; group < t->groups + t->group_count; group++) {
-            if (!wants_points(group) || (spent >= seconds && group->count >= MIN_POINTS))
+            const double share = turn < MIN_POINTS ? 1 : spent < seconds ? appetite(group) : 0;
+            if (share == 0 || group->count == TUNE_MAX_POINTS)
                 continue;
-            BENCH_TRY(add_point(t, group, &seed));
             more = true;
+            if ((double)group->count <= share * turn)
+                BENCH_TRY(add_point(t, group, &seed));
         }
         cli_progress((uint64_t)(1e3 * (spent < seconds ? spent : seconds)),
                      (uint64_t)(1e3 * seconds), "timing the backends on random shapes");
@@ -184,7 +191,7 @@ int cli_tune(cli_call *call)
     cli_parse(call, (const cli_option[]){
                         {"for", CLI_CHOICE, &goal, "speed,sms",
                          "the fastest routes, or ones that leave the SMs free"},
-                        {"seconds", CLI_COUNT, &seconds, "N", "how long to measure; default 12"},
+                        {"seconds", CLI_COUNT, &seconds, "N", "how long to measure; default 20"},
                         {"quick", CLI_FLAG, &quick, NULL, "small shapes only, for one second"},
                         {0},
                     });
