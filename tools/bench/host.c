@@ -46,7 +46,7 @@ static uint64_t share(chore *shared)
 static uint64_t share_range(uint64_t (*piece)(const chore *, uint64_t), const uint8_t *memory,
                             uint64_t bytes)
 {
-    return share(&(chore){piece, (bytes + PIECE - 1) / PIECE, (uint8_t *)memory, bytes});
+    return share(&(chore){piece, xc_divide_up(bytes, PIECE), (uint8_t *)memory, bytes});
 }
 
 static uint64_t piece_bytes(const chore *range, uint64_t index)
@@ -122,7 +122,7 @@ static xcopy_status audit(bench_rig *rig, uint8_t *dst, const bench_box *boxes, 
         largest = xc_max(largest, bench_box_bytes(&boxes[i]));
     chore list = {.piece = audit_piece, .memory = dst, .boxes = boxes, .box_count = count};
     list.boxes_per_piece = xc_max(PIECE / largest, 1);
-    list.pieces_per_box = (largest + PIECE - 1) / PIECE;
+    list.pieces_per_box = xc_divide_up(largest, PIECE);
     list.pieces = (count + list.boxes_per_piece - 1) / list.boxes_per_piece * list.pieces_per_box;
     *found += share(&list);
     return XCOPY_OK;
