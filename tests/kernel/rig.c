@@ -92,7 +92,8 @@ xcopy_status rig_run(const xcopy_request *request)
     return status;
 }
 
-void rig_prepare(xcopy_request *request)
+/* Sets `request->prepared`, and forgets what that took. */
+static void rig_prepare(xcopy_request *request)
 {
     const rig_state before = rig;
     void *state = instance_start();

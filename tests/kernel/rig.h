@@ -32,9 +32,6 @@ bool rig_call_fails(void);
 const char *rig_supports(const xcopy_request *request);
 xcopy_status rig_run(const xcopy_request *request);
 
-/* Sets `request->prepared`, and forgets what that took. */
-void rig_prepare(xcopy_request *request);
-
 /* Runs the request. For RIG_REBASED, `planned` is the same one on other memory. */
 void rig_submit(rig_mode mode, xcopy_request request, xcopy_request planned);
 

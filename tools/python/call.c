@@ -112,7 +112,7 @@ bool xc_call_hold(xc_call *call, PyObject *object, int64_t bytes)
     return true;
 }
 
-bool xc_call_add_home(xc_call *call, xc_home home)
+static bool add_home(xc_call *call, xc_home home)
 {
     for (size_t i = 0; i < call->home_count; i++) {
         if (call->homes[i].framework == home.framework && call->homes[i].device == home.device) {
@@ -137,7 +137,7 @@ bool xc_call_view(xc_call *call, xc_view *view, PyObject *array, const char *nam
     if (view->device == XCOPY_HOST)
         return true;
     const bool binding = use & XC_FRESH || !xc_framework_has_streams(view->framework);
-    return xc_call_add_home(call, (xc_home){view->framework, view->device, binding});
+    return add_home(call, (xc_home){view->framework, view->device, binding});
 }
 
 bool xc_call_side(xc_call *call, xc_side *side, PyObject *arrays, const char *name, unsigned use)

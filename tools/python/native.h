@@ -236,7 +236,6 @@ void *xc_call_alloc(xc_call *call, size_t count, size_t size);
 
 /* Takes over a reference, which may be NULL with an exception set. */
 bool xc_call_hold(xc_call *call, PyObject *object, int64_t bytes);
-bool xc_call_add_home(xc_call *call, xc_home home);
 
 enum xc_use {
     XC_READ = 0,
