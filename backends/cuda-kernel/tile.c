@@ -79,7 +79,8 @@ static void args_describe(const xc_job *job, xc_tile_args *args)
         work->scatter ? 1 : (uintptr_t)work->tiles | work->row_pitch | work->tile_stride;
     const uint64_t width = (uint64_t)work->tile_width * work->pixel_size;
     const xc_cut cut = xc_cut_words(job, width, dst_bits, work->scatter || work->row_pitch > width);
-    args->narrow = work->scatter && width <= NARROW_ROW && !job->sms && xc_job_writes_locally(job);
+    args->narrow = work->scatter && width <= NARROW_ROW && !work->images->array &&
+                   job->request->src.kind == XCOPY_KIND_DEVICE;
     args->slots = xc_divisor_make(args->narrow ? width : cut.slots);
     args->whole = (width | dst_bits) % XC_WORD == 0 && cut.slots * XC_WORD == width;
     args->manner = cut.manner;
