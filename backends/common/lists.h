@@ -20,6 +20,12 @@ static inline bool xc_list_ordered(const xcopy_list_view *list)
     return list->ptr && list->place.kind != XCOPY_KIND_HOST;
 }
 
+/* The bytes that each value takes in scratch: none unless the host must send the list to a GPU. */
+static inline size_t xc_list_bytes(const xcopy_list_view *list)
+{
+    return list->ptr && list->place.kind == XCOPY_KIND_HOST ? list->width : 0;
+}
+
 /* Whether all the lists of a request are readable, and whether any is ordered. */
 bool xc_lists_readable(const xcopy_request *request);
 bool xc_lists_ordered(const xcopy_request *request);

@@ -6,6 +6,7 @@
 #ifndef XCOPY_CUDA_KERNEL_TABLES_H
 #define XCOPY_CUDA_KERNEL_TABLES_H
 
+#include "common/lists.h"
 #include "cuda-kernel/launch.h"
 
 /* Allow this much, beyond the tables' own bytes, for aligning them. */
@@ -34,12 +35,6 @@ xcopy_status xc_tables_send(const xc_job *job, const xc_tables *tables);
  * tables of `fixed` bytes.
  */
 uint64_t xc_tables_fit(const xc_job *job, size_t fixed, size_t each, uint64_t done);
-
-/* The bytes that each value of a list takes in the tables: none unless the host must send it. */
-static inline size_t xc_list_bytes(const xcopy_list_view *list)
-{
-    return list->ptr && list->place.kind == XCOPY_KIND_HOST ? list->width : 0;
-}
 
 /*
  * Gives `count` values of a list, from `first` on. A host list is added to the tables, unless a

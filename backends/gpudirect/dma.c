@@ -57,7 +57,7 @@ static xcopy_status dma_direct(xc_gpudirect *self, const xcopy_request *request,
         .lane = lane,
         .share = &argument.share,
         .count = work->count,
-        .entry_bytes = xc_job_list_bytes(&work->src.index) + xc_job_list_bytes(&work->dst.index),
+        .entry_bytes = xc_list_bytes(&work->src.index) + xc_list_bytes(&work->dst.index),
     };
     xcopy_status status = xc_job_open(&job, request, "xc_gpudirect_dma_kernel", work->length);
     while (status == XCOPY_OK && argument.share.end < work->count) {

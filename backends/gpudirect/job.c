@@ -66,7 +66,7 @@ void *xc_job_table(xc_job *job, uint64_t bytes, const void **on_gpu)
 
 const void *xc_job_list(xc_job *job, const xcopy_list_view *list, uint64_t values_per_entry)
 {
-    const uint64_t each = xc_job_list_bytes(list) * values_per_entry;
+    const uint64_t each = xc_list_bytes(list) * values_per_entry;
     if (!each)
         return list->ptr;
     const uint64_t skipped = job->share->first * each, bytes = job->share->end * each - skipped;

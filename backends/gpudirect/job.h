@@ -2,6 +2,7 @@
 #ifndef XCOPY_GPUDIRECT_JOB_H
 #define XCOPY_GPUDIRECT_JOB_H
 
+#include "common/lists.h"
 #include "gpudirect.h"
 #include "kernels.h"
 
@@ -16,12 +17,6 @@ typedef struct xc_job {
     xcopy_scratch scratch;
     uint64_t used;
 } xc_job;
-
-/* The bytes that each value of a list takes in scratch. */
-static inline uint64_t xc_job_list_bytes(const xcopy_list_view *list)
-{
-    return list->ptr && list->place.kind == XCOPY_KIND_HOST ? list->width : 0;
-}
 
 /* Finds the kernel, and fills in the share's status word and team for pieces of that size. */
 xcopy_status xc_job_open(xc_job *job, const xcopy_request *request, const char *kernel,

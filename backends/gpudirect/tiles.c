@@ -59,8 +59,7 @@ static xcopy_status tiles_direct(xc_gpudirect *self, const xcopy_request *reques
         .lane = lane,
         .share = &argument.share,
         .count = work->count,
-        .entry_bytes =
-            2 * xc_job_list_bytes(&work->origins) + xc_job_list_bytes(&work->image_index),
+        .entry_bytes = 2 * xc_list_bytes(&work->origins) + xc_list_bytes(&work->image_index),
     };
     const uint64_t most_images = self->host->table_limit / 2 / sizeof(xcopy_handle_plane);
     xcopy_status status =
