@@ -16,6 +16,7 @@ typedef struct tally {
     unsigned shapes, good;
     uint64_t bytes;
     double routed_us, best_us, worst;
+    char worst_shape[96];
 } tally;
 
 /* The cost of the backend that the context picks for the job. */
@@ -58,7 +59,13 @@ static xcopy_status add_shape(tuner *t, xcopy_context *ctx, const tune_group *gr
     sum->bytes += job.bytes;
     sum->routed_us += us;
     sum->best_us += best;
-    sum->worst = us / best > sum->worst ? us / best : sum->worst;
+    if (us / best > sum->worst) {
+        sum->worst = us / best;
+        snprintf(sum->worst_shape, sizeof sum->worst_shape, "%s from %s to %s, %llu x %llu B",
+                 xcopy_op_name(group->op), xcopy_kind_name(group->path.src),
+                 xcopy_kind_name(group->path.dst), (unsigned long long)point.measures[TUNE_COUNT],
+                 (unsigned long long)point.measures[TUNE_RUN]);
+    }
     return XCOPY_OK;
 }
 
@@ -82,8 +89,8 @@ static xcopy_status judge(bench_run *bench, tuner *t, xcopy_context *ctx, bool h
         result.target = (bench_target){.other = "95% within 5% of best",
                                        .other_missed = sum.good < WANTED_SHARE * sum.shapes};
     snprintf(result.note, sizeof result.note,
-             "%u of %u shapes (%.1f%%) within 5%% of the best backend; the worst takes %.2fx",
-             sum.good, sum.shapes, 100.0 * sum.good / sum.shapes, sum.worst);
+             "%u of %u shapes (%.1f%%) within 5%% of the best backend; the worst (%s) takes %.2fx",
+             sum.good, sum.shapes, 100.0 * sum.good / sum.shapes, sum.worst_shape, sum.worst);
     bench_report(bench, &result);
     return XCOPY_OK;
 }
