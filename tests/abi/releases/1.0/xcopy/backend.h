@@ -51,7 +51,7 @@ typedef struct xcopy_host {
     const char *name;       /* the instance's, from plugins.ini */
     uint64_t scratch_bytes; /* the context's bound on all scratch memory */
     uint64_t table_limit;   /* the largest piece of scratch, at least 64 KiB */
-    uint64_t bounce_limit;  /* the largest piece with XCOPY_SCRATCH_BOUNCE */
+    uint64_t bounce_limit;  /* the largest XCOPY_SCRATCH_BOUNCE piece, with its device part */
     uint32_t cpus;          /* that this process may use */
 
     /* Set and read the calling thread's error message. */

@@ -61,7 +61,7 @@ XCOPY_API xcopy_status xcopy_queue_check(xcopy_queue *queue);
 /* Marks the work now on `queue`, and may outlive it. Refused, harmlessly, during capture. */
 XCOPY_API xcopy_status xcopy_event_record(xcopy_queue *queue, xcopy_event **event);
 
-/* Makes later work on `queue` wait for the event. */
+/* Makes later work on `queue` wait for the event. Refused, harmlessly, during capture. */
 XCOPY_API xcopy_status xcopy_queue_follow(xcopy_queue *queue, const xcopy_event *event);
 
 XCOPY_API xcopy_status xcopy_event_poll(const xcopy_event *event); /* or XCOPY_NOT_READY */

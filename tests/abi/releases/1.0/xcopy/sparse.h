@@ -80,13 +80,15 @@ XCOPY_API xcopy_status xcopy_array_map(xcopy_context *ctx, const xcopy_map_param
 /*
  * Backs every tile that `region` touches from a growing pool; in the mip tail, the whole tail.
  * Tiles already mapped keep their bytes, and new ones read as zero. Over budget, nothing changes.
+ * An array's commits and evictions take effect in the order of the calls, whatever their queues.
  */
 XCOPY_API xcopy_status xcopy_array_commit(xcopy_array *array, const xcopy_region *region,
                                           xcopy_pool *pool, xcopy_queue *queue);
 
 /*
  * Unmaps the tiles that lie wholly inside `region`, so no byte outside it is lost, and returns
- * them to their pool. A mip tail goes when the region is all of its first level.
+ * them to their pool. A mip tail goes when the region is all of its first level, unless several
+ * layers share it: only a map list unmaps that.
  */
 XCOPY_API xcopy_status xcopy_array_evict(xcopy_array *array, const xcopy_region *region,
                                          xcopy_queue *queue);
