@@ -4,7 +4,7 @@
 
 #include <xcopy/base.h>
 
-#define TUNE_MAX_RULES 5
+#define TUNE_MAX_RULES 8
 #define TUNE_MAX_POINTS 1000
 
 /* A route is good if it takes at most this many times as long as the best. */

@@ -8,7 +8,7 @@
 #include "fit.h"
 #include "trial.h"
 
-#define TUNE_SECONDS 20
+#define TUNE_SECONDS 45
 
 typedef enum tune_goal {
     TUNE_FOR_SPEED,
