@@ -48,4 +48,10 @@ static inline uint64_t xc_or(uint64_t value, uint64_t fallback)
     return value ? value : fallback;
 }
 
+/* The largest power of two that divides `bits`, up to a GPU's cache line. */
+static inline uint64_t xc_alignment(uint64_t bits)
+{
+    return (bits | 128) & -(bits | 128);
+}
+
 #endif

@@ -13,9 +13,13 @@ enum {
 
 enum {
     MOST_SMS = 4096,
-    /* What `max_sms_pcie = auto` allows: enough to fill the link, and more for shorter runs. */
-    AUTO_SMS_FEW = 4,
-    AUTO_SMS_USUAL = 16,
+    /*
+     * What `max_sms_pcie = auto` allows: enough to fill the link, and more for shorter runs. Reads
+     * wait for the host and writes do not, so a slow host needs more SMs to read from.
+     */
+    AUTO_SMS_WRITING = 4,
+    AUTO_SMS_READING = 16,
+    AUTO_SMS_USUAL = 32,
     AUTO_SMS_MANY = 64,
     LONG_RUN = 4096,
     SHORT_RUN = 16,
@@ -78,9 +82,12 @@ static xc_job job_make(const instance *self, const xcopy_request *request, xcopy
     xc_job job = {self->host, request, lane, self->max_sms, self->max_sms};
     if (request->src.kind != XCOPY_KIND_PINNED && request->dst.kind != XCOPY_KIND_PINNED)
         return job;
-    const bool many = request->run < SHORT_RUN || request->bytes <= BRIEF_COPY;
+    const bool many = request->run < SHORT_RUN || request->bytes <= BRIEF_COPY ||
+                      request->op == XCOPY_OP_GATHER_SCATTER;
+    const uint32_t few =
+        request->src.kind == XCOPY_KIND_PINNED ? AUTO_SMS_READING : AUTO_SMS_WRITING;
     job.sms = sms_over_pcie(self, many ? AUTO_SMS_MANY : AUTO_SMS_USUAL);
-    job.sms_deep = many || request->run < LONG_RUN ? job.sms : sms_over_pcie(self, AUTO_SMS_FEW);
+    job.sms_deep = many || request->run < LONG_RUN ? job.sms : sms_over_pcie(self, few);
     return job;
 }
 

@@ -4,6 +4,9 @@
 #include "cuda-kernel/cut.h"
 #include "cuda-kernel/tables.h"
 
+/* With fewer SMs than this, waiting for indices to cross PCIe leaves too few copies in flight. */
+#define PATIENT_SMS 16
+
 /* What a plan holds of one side. The lists outlive a change of base addresses. */
 typedef struct planned_side {
     xc_table bases, index;
@@ -24,6 +27,12 @@ static uint64_t layer_stride(const xcopy_elements *elements, uint32_t layers)
     return layers > 1 ? (uintptr_t)elements->bases[1] - (uintptr_t)elements->bases[0] : 0;
 }
 
+/* The core has checked a host list, so every value that matters fits where the count does. */
+static uint32_t index_width(const xcopy_elements *elements)
+{
+    return elements->count <= INT32_MAX ? sizeof(int32_t) : elements->index.width;
+}
+
 static dma_side side_survey(const xcopy_request *request, int which)
 {
     const xcopy_dma_work *work = &request->dma;
@@ -40,21 +49,23 @@ static dma_side side_survey(const xcopy_request *request, int which)
     if (request->flags & XCOPY_REQUEST_REBASED)
         side.planned.bases = 0;
     side.bases_bytes = side.even || side.planned.bases ? 0 : work->layers * sizeof(uint64_t);
-    side.entry_bytes = side.planned.index ? 0 : xc_list_bytes(&elements->index);
+    side.entry_bytes =
+        side.planned.index || !xc_list_bytes(&elements->index) ? 0 : index_width(elements);
     return side;
 }
 
-static xc_elements side_place(const dma_side *side, uint32_t layers, xc_tables *tables,
+static xc_elements side_place(const xc_job *job, const dma_side *side, xc_tables *tables,
                               uint64_t first, uint64_t count)
 {
     const xcopy_elements *elements = side->elements;
     xc_elements placed = {
         .bases = side->planned.bases,
         .base = side->even ? (uintptr_t)elements->bases[0] : 0,
-        .layer_stride = layer_stride(elements, layers),
+        .layer_stride = layer_stride(elements, job->request->dma.layers),
         .stride = elements->stride,
         .count = elements->count,
-        .index = xc_list_place(tables, &elements->index, side->planned.index, first, count),
+        .index = xc_list_place(job, tables, &elements->index, index_width(elements),
+                               side->planned.index, first, count),
     };
     if (side->bases_bytes)
         memcpy(xc_tables_add(tables, side->bases_bytes, &placed.bases), elements->bases,
@@ -95,6 +106,18 @@ static void entries_cut(const xc_job *job, const dma_side sides[2], uint64_t len
     args->manner = cut.manner;
 }
 
+/*
+ * Whether the kernel does best to read host lists where they lie: if it reads each index once, and
+ * is held up by PCIe anyway. That spares a step before it, during which the link would idle.
+ */
+static bool reads_lists_in_place(const xc_job *job, const xc_dma_args *args)
+{
+    const xcopy_request *request = job->request;
+    const bool pcie =
+        request->src.kind == XCOPY_KIND_PINNED || request->dst.kind == XCOPY_KIND_PINNED;
+    return pcie && job->sms >= PATIENT_SMS && request->dma.layers == 1 && args->parts.value == 1;
+}
+
 /* Launches `count` entries from `args->entries.first`, starting `offset` bytes into each. */
 static xcopy_status entries_launch(const xc_job *job, const dma_side sides[2], uint64_t offset,
                                    uint64_t count, xc_dma_args *args)
@@ -105,8 +128,10 @@ static xcopy_status entries_launch(const xc_job *job, const dma_side sides[2], u
         xc_tables_open(job, &tables, sizeof args->tables, sides_bytes(sides, count));
     if (status != XCOPY_OK)
         return status;
-    args->src = side_place(&sides[0], layers, &tables, args->entries.first, count);
-    args->dst = side_place(&sides[1], layers, &tables, args->entries.first, count);
+    if (reads_lists_in_place(job, args))
+        xc_tables_keep_on_host(&tables);
+    args->src = side_place(job, &sides[0], &tables, args->entries.first, count);
+    args->dst = side_place(job, &sides[1], &tables, args->entries.first, count);
     args->src.base += offset;
     args->dst.base += offset;
     args->count = xc_divisor_make(count);
@@ -165,7 +190,7 @@ xcopy_status xc_dma_prepare(const xc_job *job, const void **prepared)
     xc_table unused;
     planned_side *planned = xc_tables_add(&tables, 2 * sizeof *planned, &unused);
     for (int i = 0; i < 2; i++) {
-        const xc_elements placed = side_place(&sides[i], work->layers, &tables, 0, work->count);
+        const xc_elements placed = side_place(job, &sides[i], &tables, 0, work->count);
         planned[i] = (planned_side){placed.bases, placed.index.values};
     }
     *prepared = planned;

@@ -141,3 +141,9 @@ xcopy_status xc_gpu_launch(const xcopy_host *host, const xcopy_lane *lane, xc_ke
     return XC_CU(host->fail, LaunchKernel, (CUfunction)kernels[kernel], blocks, 1, 1, threads, 1, 1,
                  0, lane->stream, &args, NULL);
 }
+
+xcopy_status xc_gpu_upload(const xcopy_host *host, const xcopy_lane *lane, uint64_t dst,
+                           const void *src, size_t bytes)
+{
+    return XC_CU(host->fail, MemcpyHtoDAsync, dst, src, bytes, lane->stream);
+}

@@ -12,6 +12,10 @@ xcopy_status xc_gpu_start(const xcopy_host *host);
 /* Initialises the driver, and counts the GPUs that can run the kernels. None is an error. */
 xcopy_status xc_gpu_count(const xcopy_host *host, int *count);
 
+/* Copies pinned memory to the lane's GPU, in the lane's order. */
+xcopy_status xc_gpu_upload(const xcopy_host *host, const xcopy_lane *lane, uint64_t dst,
+                           const void *src, size_t bytes);
+
 /* `args` is the kernel's parameter struct. It is copied before the call returns. */
 xcopy_status xc_gpu_launch(const xcopy_host *host, const xcopy_lane *lane, xc_kernel kernel,
                            uint32_t blocks, uint32_t threads, void *args);

@@ -33,8 +33,8 @@
     X(tile, gather_linear, xc_tile_args, 64)                                                       \
     X(tile, gather_array, xc_tile_args, 64)                                                        \
     X(tile, scatter_linear, xc_tile_args, 128)                                                     \
-    X(tile, scatter_narrow, xc_tile_args, 128)                                                     \
-    X(tile, scatter_array, xc_tile_args, 128)
+    X(tile, scatter_array, xc_tile_args, 128)                                                      \
+    X(tile, tiles_narrow, xc_tile_args, 128)
 
 typedef enum xc_kernel {
 #define XC_KERNEL_ID(module, name, type, threads) XC_KERNEL_##name,
@@ -48,7 +48,10 @@ enum {
     XC_WARP_SHIFT = 5,
     XC_WARP = 1 << XC_WARP_SHIFT,
     XC_MAX_THREADS = 1024, /* in a block */
-    XC_INLINE_BYTES = 3840 /* of tables that travel in the parameters, which end at 4 KiB */
+
+    /* Room for tables in the parameters. These end at 4 KiB, but beyond 1 KiB a launch slows. */
+    XC_INLINE_BOXES = 3840,
+    XC_INLINE_LISTS = 768,
 };
 
 /*
@@ -156,7 +159,7 @@ typedef struct xc_batch_args {
     uint32_t count;
     xc_table boxes;  /* of xc_box or xc_array_box */
     xc_table starts; /* of uint32_t: each box's first task */
-    uint64_t tables[XC_INLINE_BYTES / 8];
+    uint64_t tables[XC_INLINE_BOXES / 8];
 } xc_batch_args;
 
 /* Lists */
@@ -193,7 +196,7 @@ typedef struct xc_dma_args {
     uint32_t length, items; /* of an entry */
     uint8_t method, unit;
     xc_manner manner;
-    uint64_t tables[XC_INLINE_BYTES / 8];
+    uint64_t tables[XC_INLINE_LISTS / 8];
 } xc_dma_args;
 
 /* Tiles */
@@ -214,6 +217,7 @@ typedef struct xc_tile_args {
     xc_list origins, image_index;
 
     xc_table images; /* of xc_image: `image_window` of them, from `first_image` on */
+    xc_image only;   /* in its place, where there is one image: it saves each team a load */
     uint32_t first_image, image_window, image_count;
 
     uint64_t tiles, row_pitch, tile_stride;
@@ -221,12 +225,13 @@ typedef struct xc_tile_args {
     uint32_t first_row, rows; /* of each tile, in this launch */
     xc_divisor slots, pixel_size;
 
-    bool whole;  /* every row in the tile buffer is aligned words */
-    bool narrow; /* an item is a byte, not a word */
+    bool scatter;
+    bool whole;   /* every row in the tile buffer is aligned words */
+    uint8_t unit; /* an item is so many bytes of a pixel; with 0, a word for the mover */
     uint8_t mask_x, mask_y, shift_x, shift_y, yx, padding;
     xc_manner manner;
     uint8_t value[XCOPY_MAX_PIXEL];
-    uint64_t tables[XC_INLINE_BYTES / 8 - 8];
+    uint64_t tables[XC_INLINE_LISTS / 8];
 } xc_tile_args;
 
 #endif

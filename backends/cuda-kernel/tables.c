@@ -1,11 +1,13 @@
 #include "cuda-kernel/tables.h"
 
-#include <string.h>
-
-#include "common/lists.h"
+#include "cuda-kernel/gpu.h"
+#include "cuda-kernel/values.h"
 
 enum {
-    FIRST_PIECE = 128 << 10
+    /* The driver puts so many bytes in the stream's own commands. More would take a copy engine. */
+    SHORT_TABLES = 24 << 10,
+    FIRST_PIECE = 96 << 10,
+    GROWTH = 4,
 };
 
 xcopy_status xc_tables_open(const xc_job *job, xc_tables *tables, size_t room, size_t bytes)
@@ -14,9 +16,19 @@ xcopy_status xc_tables_open(const xc_job *job, xc_tables *tables, size_t room, s
         return XCOPY_OK;
     xcopy_scratch piece;
     const xcopy_status status = job->host->scratch(job->lane, bytes, XCOPY_SCRATCH_DEVICE, &piece);
+    const bool uploaded = bytes <= SHORT_TABLES && !job->lane->capturing;
     if (status == XCOPY_OK)
-        *tables = (xc_tables){.host = piece.pinned, .address = (uintptr_t)piece.device};
+        *tables = (xc_tables){piece.pinned, (uintptr_t)piece.device,
+                              .way = uploaded ? XC_TABLES_UPLOADED : XC_TABLES_FETCHED};
     return status;
+}
+
+void xc_tables_keep_on_host(xc_tables *tables)
+{
+    if (tables->way == XC_TABLES_INLINE)
+        return;
+    tables->address = (uintptr_t)tables->host;
+    tables->way = XC_TABLES_ON_HOST;
 }
 
 void *xc_tables_add(xc_tables *tables, size_t bytes, xc_table *address)
@@ -28,13 +40,11 @@ void *xc_tables_add(xc_tables *tables, size_t bytes, xc_table *address)
 }
 
 /*
- * A kernel fetches the tables, not a copy engine: the next kernel starts sooner after it, and it
- * never queues behind another stream's transfer.
+ * Not by a copy engine: the next kernel starts sooner after a kernel, which also never queues
+ * behind another stream's transfer.
  */
-xcopy_status xc_tables_send(const xc_job *job, const xc_tables *tables)
+static xcopy_status tables_fetch(const xc_job *job, const xc_tables *tables)
 {
-    if (tables->address < XC_TABLE_INLINE)
-        return XCOPY_OK;
     const uint64_t words = tables->used / XC_WORD;
     const uint32_t each = XC_WARP * XC_DEPTH_DEEP;
     xcopy_status status = XCOPY_OK;
@@ -53,30 +63,37 @@ xcopy_status xc_tables_send(const xc_job *job, const xc_tables *tables)
     return status;
 }
 
-/* A long list goes in pieces that double, so the GPU works on one while the host copies the next.
- */
+xcopy_status xc_tables_send(const xc_job *job, const xc_tables *tables)
+{
+    if (tables->way == XC_TABLES_UPLOADED)
+        return xc_gpu_upload(job->host, job->lane, tables->address, tables->host, tables->used);
+    return tables->way == XC_TABLES_FETCHED ? tables_fetch(job, tables) : XCOPY_OK;
+}
+
+/* A long list goes in pieces that grow, so the GPU works on one while the host copies the next. */
 uint64_t xc_tables_fit(const xc_job *job, size_t fixed, size_t each, uint64_t done)
 {
     if (!each)
         return UINT64_MAX;
     const uint64_t most = (job->host->table_limit - fixed) / each;
-    return job->lane->capturing ? most : xc_min(most, FIRST_PIECE / each + done);
+    return job->lane->capturing ? most : xc_min(most, FIRST_PIECE / each + (GROWTH - 1) * done);
 }
 
-xc_list xc_list_place(xc_tables *tables, const xcopy_list_view *list, xc_table planned,
-                      uint64_t first, uint64_t count)
+xc_list xc_list_place(const xc_job *job, xc_tables *tables, const xcopy_list_view *list,
+                      uint32_t width, xc_table planned, uint64_t first, uint64_t count)
 {
-    xc_list placed = {.width = list->width};
-    const uint64_t offset = first * list->width, bytes = count * xc_list_bytes(list);
     if (!list->ptr)
-        return placed;
-    if (!bytes)
-        placed.values = (uintptr_t)list->ptr + offset;
-    else if (planned)
-        placed.values = planned + offset;
-    else
-        memcpy(xc_tables_add(tables, bytes, &placed.values), (const char *)list->ptr + offset,
-               bytes);
+        return (xc_list){0};
+    const void *values = (const char *)list->ptr + first * list->width;
+    if (xc_list_ordered(list))
+        return (xc_list){(uintptr_t)values, list->width};
+    if (planned)
+        return (xc_list){planned + first * width, width};
+
+    xc_list placed = {.width = width};
+    xc_values_copy(job->host,
+                   (xc_values){xc_tables_add(tables, count * width, &placed.values), values, count,
+                               width, list->width, tables->way >= XC_TABLES_FETCHED});
     return placed;
 }
 

@@ -12,10 +12,18 @@
 /* Allow this much, beyond the tables' own bytes, for aligning them. */
 #define XC_TABLES_SLACK (4 * (size_t)XC_WORD)
 
+typedef enum xc_tables_way {
+    XC_TABLES_INLINE,   /* in the parameters */
+    XC_TABLES_UPLOADED, /* by the driver */
+    XC_TABLES_FETCHED,  /* by a kernel of their own */
+    XC_TABLES_ON_HOST,  /* read where they lie */
+} xc_tables_way;
+
 typedef struct xc_tables {
     uint8_t *host;    /* where they are written */
     xc_table address; /* where the kernel finds them */
     size_t used;
+    xc_tables_way way;
 } xc_tables;
 
 /* The room in a kernel's parameters. */
@@ -24,6 +32,9 @@ typedef struct xc_tables {
 
 /* Keeps `tables` as it is if `bytes` fit its `room`, else moves it to scratch. */
 xcopy_status xc_tables_open(const xc_job *job, xc_tables *tables, size_t room, size_t bytes);
+
+/* Leaves open tables in pinned memory, for a kernel that reads each of their lines once. */
+void xc_tables_keep_on_host(xc_tables *tables);
 
 /* Returns where to write a table. */
 void *xc_tables_add(xc_tables *tables, size_t bytes, xc_table *address);
@@ -37,11 +48,11 @@ xcopy_status xc_tables_send(const xc_job *job, const xc_tables *tables);
 uint64_t xc_tables_fit(const xc_job *job, size_t fixed, size_t each, uint64_t done);
 
 /*
- * Gives `count` values of a list, from `first` on. A host list is added to the tables, unless a
- * plan holds all of it at `planned`.
+ * Gives `count` values of a list, from `first` on. A host list is added to the tables, cut to
+ * `width` bytes a value, unless a plan holds all of it at `planned`.
  */
-xc_list xc_list_place(xc_tables *tables, const xcopy_list_view *list, xc_table planned,
-                      uint64_t first, uint64_t count);
+xc_list xc_list_place(const xc_job *job, xc_tables *tables, const xcopy_list_view *list,
+                      uint32_t width, xc_table planned, uint64_t first, uint64_t count);
 
 /* Starts at the first entry. `lists` are those that the kernel may find fault with. */
 xcopy_status xc_entries_make(const xc_job *job, uint64_t count, const xcopy_list_view *live,

@@ -7,7 +7,11 @@
 enum {
     /* A tile of more items than this is likely a whole padded frame, and gets longer tasks. */
     LARGE_TILE = 1 << 15,
-    NARROW_ROW = 48 /* bytes, up to which a scatter goes a byte at a time */
+    /* The most units in a row that goes a unit at a time: on the GPU, and over PCIe. */
+    NARROW_UNITS = 48,
+    NARROW_UNITS_PCIE = 160,
+    WIDEST_UNIT = 4,
+    MANY_TILES = 4096, /* they fill the GPU, even if one team takes all of a small one */
 };
 
 /* What a plan holds. The lists outlive a change of base addresses. */
@@ -50,13 +54,15 @@ static xc_image image_make(const xcopy_plane_view *plane)
 }
 
 /* Places the images of the window in `args`, and the lists of `count` tiles from its first. */
-static void tables_fill(const xcopy_tile_work *work, const planned_tiles *planned, uint64_t count,
+static void tables_fill(const xc_job *job, const planned_tiles *planned, uint64_t count,
                         xc_tables *tables, xc_tile_args *args)
 {
+    const xcopy_tile_work *work = &job->request->gather_scatter;
     const uint64_t first = args->entries.first;
-    args->origins = xc_list_place(tables, &work->origins, planned->origins, 2 * first, 2 * count);
-    args->image_index =
-        xc_list_place(tables, &work->image_index, planned->image_index, first, count);
+    args->origins = xc_list_place(job, tables, &work->origins, work->origins.width,
+                                  planned->origins, 2 * first, 2 * count);
+    args->image_index = xc_list_place(job, tables, &work->image_index, work->image_index.width,
+                                      planned->image_index, first, count);
     args->images = planned->images;
     if (planned->images)
         return;
@@ -71,6 +77,27 @@ static uint32_t images_used(const xcopy_tile_work *work)
     return work->image_index.ptr ? (uint32_t)work->image_count : 1;
 }
 
+/* The unit in which to move rows of `width` bytes, or 0 if the 16-byte mover is quicker. */
+static uint8_t unit_choose(const xcopy_request *request, uint64_t width, bool whole)
+{
+    const xcopy_tile_work *work = &request->gather_scatter;
+    const bool to_host = request->dst.kind == XCOPY_KIND_PINNED;
+    const uint64_t most = to_host ? NARROW_UNITS_PCIE : NARROW_UNITS;
+    if (work->images->array || request->src.kind != XCOPY_KIND_DEVICE || whole ||
+        !(work->scatter || to_host) || width > most * WIDEST_UNIT)
+        return 0;
+
+    uint64_t bits = work->pixel_size | (uintptr_t)work->tiles | work->row_pitch | work->tile_stride;
+    uint64_t pitch = work->row_pitch;
+    for (uint32_t i = 0; i < images_used(work); i++) {
+        bits |= (uintptr_t)work->images[i].ptr | work->images[i].row_pitch;
+        pitch = xc_max(pitch, work->images[i].row_pitch);
+    }
+    const uint8_t unit = (uint8_t)(1 << __builtin_ctzll(bits | WIDEST_UNIT));
+    const bool fits = width <= most * unit && xc_mul(pitch, work->tile_height) <= UINT32_MAX;
+    return fits && bits % XC_WORD ? unit : 0;
+}
+
 /* Fills in what every launch of the request shares. */
 static void args_describe(const xc_job *job, xc_tile_args *args)
 {
@@ -79,13 +106,14 @@ static void args_describe(const xc_job *job, xc_tile_args *args)
         work->scatter ? 1 : (uintptr_t)work->tiles | work->row_pitch | work->tile_stride;
     const uint64_t width = (uint64_t)work->tile_width * work->pixel_size;
     const xc_cut cut = xc_cut_words(job, width, dst_bits, work->scatter || work->row_pitch > width);
-    args->narrow = work->scatter && width <= NARROW_ROW && !work->images->array &&
-                   job->request->src.kind == XCOPY_KIND_DEVICE;
-    args->slots = xc_divisor_make(args->narrow ? width : cut.slots);
+    args->scatter = work->scatter;
     args->whole = (width | dst_bits) % XC_WORD == 0 && cut.slots * XC_WORD == width;
+    args->unit = unit_choose(job->request, width, (width | dst_bits) % XC_WORD == 0);
+    args->slots = xc_divisor_make(args->unit ? width / args->unit : cut.slots);
     args->manner = cut.manner;
     args->pixel_size = xc_divisor_make(work->pixel_size);
     args->image_count = images_used(work);
+    args->only = image_make(work->images);
     args->tiles = (uintptr_t)work->tiles;
     args->row_pitch = work->row_pitch;
     args->tile_stride = work->tile_stride;
@@ -100,14 +128,25 @@ static void args_describe(const xc_job *job, xc_tile_args *args)
     memcpy(args->value, work->value, sizeof args->value);
 }
 
+/* Longer tasks look their tile up less often, and shorter ones wait for memory less often. */
+static xc_tasks tasks_choose(const xc_job *job, const xc_tile_args *args, uint32_t items)
+{
+    const bool busy = job->request->gather_scatter.count >= MANY_TILES;
+    if (args->unit)
+        return busy ? xc_tasks_fit(items, 2 * XC_DEPTH_BYTES, 2)
+                    : xc_tasks_fit(items, XC_DEPTH_BYTES, 1);
+    if (job->request->src.kind == XCOPY_KIND_PINNED && !args->whole && items <= LARGE_TILE)
+        return xc_tasks_fit(items, XC_DEPTH_REALIGN, 1);
+    return xc_tasks_fit(items, XC_DEPTH_WHOLE, items > LARGE_TILE ? 2 : 1);
+}
+
 /* Sets `args` up to move as many rows of each tile as it can, from `first` on. */
-static void rows_cut(uint32_t first, xc_tile_args *args)
+static void rows_cut(const xc_job *job, uint32_t first, xc_tile_args *args)
 {
     args->first_row = first;
     args->rows = (uint32_t)xc_min(args->tile_height - first, xc_launch_fit(args->slots.value));
     const uint32_t items = args->rows * args->slots.value;
-    args->tasks = xc_tasks_fit(items, args->narrow ? XC_DEPTH_BYTES : XC_DEPTH_WHOLE,
-                               items > LARGE_TILE ? 2 : 1);
+    args->tasks = tasks_choose(job, args, items);
     args->parts = xc_divisor_make(xc_divide_up(items, args->tasks.items));
 }
 
@@ -122,13 +161,13 @@ static xcopy_status tiles_launch(const xc_job *job, const planned_tiles *planned
                                          tables_bytes(work, planned, args->image_window, count));
     if (status != XCOPY_OK)
         return status;
-    tables_fill(work, planned, count, &tables, args);
+    tables_fill(job, planned, count, &tables, args);
     status = xc_tables_send(job, &tables);
     if (status != XCOPY_OK)
         return status;
     args->tasks.count = (uint32_t)count * args->parts.value;
     const xc_kernel kernel = kernels[work->scatter][work->images->array != NULL];
-    return xc_launch(job, args->narrow ? XC_KERNEL_scatter_narrow : kernel, &args->tasks);
+    return xc_launch(job, args->unit ? XC_KERNEL_tiles_narrow : kernel, &args->tasks);
 }
 
 /* Moves the rows that `args` names, of all the tiles whose images are in its window. */
@@ -162,7 +201,7 @@ xcopy_status xc_tiles_run(const xc_job *job)
     const uint64_t window =
         planned.images ? args.image_count : job->host->table_limit / 2 / sizeof(xc_image);
     for (uint64_t row = 0; status == XCOPY_OK && row < work->tile_height; row += args.rows) {
-        rows_cut((uint32_t)row, &args);
+        rows_cut(job, (uint32_t)row, &args);
         for (uint64_t image = 0; status == XCOPY_OK && image < args.image_count; image += window) {
             args.first_image = (uint32_t)image;
             args.image_window = (uint32_t)xc_min(args.image_count - image, window);
@@ -185,7 +224,7 @@ xcopy_status xc_tiles_prepare(const xc_job *job, const void **prepared)
 
     xc_table unused;
     planned_tiles *planned = xc_tables_add(&tables, sizeof *planned, &unused);
-    tables_fill(work, &none, work->count, &tables, &args);
+    tables_fill(job, &none, work->count, &tables, &args);
     *planned = (planned_tiles){args.images, args.origins.values, args.image_index.values};
     *prepared = planned;
     return xc_tables_send(job, &tables);

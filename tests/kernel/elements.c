@@ -148,7 +148,7 @@ static void test_short_lists_need_no_scratch(void **state)
     (void)state;
     rig_reset(1);
     const xcopy_request request =
-        request_make(&(shape){16, 32, 160, 16}, XCOPY_KIND_HOST, XCOPY_KIND_HOST);
+        request_make(&(shape){16, 32, 20, 16}, XCOPY_KIND_HOST, XCOPY_KIND_HOST);
     assert_ok(rig_run(&request));
     require(rig.launch_count == 1 && rig.scratch_bytes == 0);
     rig_finish();
@@ -163,6 +163,56 @@ static void test_scratch_does_not_grow_with_layers(void **state)
     assert_ok(rig_run(&request));
     require(rig.scratch_bytes > 0 && rig.scratch_bytes <= sizeof(int64_t) * 2 * (1000 + 8) + 256);
     rig_finish();
+}
+
+/* One launch with 64-bit host lists. Returns how many bytes of them the driver uploaded. */
+static uint64_t lists_uploaded(xcopy_kind dst, uint32_t layers, uint32_t max_sms)
+{
+    enum {
+        COUNT = 1000
+    };
+    static int64_t values[2][COUNT];
+    rig_reset(1);
+    rig.max_sms = max_sms;
+    uint8_t *bases[2][2];
+    xcopy_request request = {.op = XCOPY_OP_DMA, .run = 16};
+    request.src = rig_place(XCOPY_KIND_DEVICE);
+    request.dst = rig_place(dst);
+    xcopy_dma_work *work = &request.dma;
+    *work = (xcopy_dma_work){.length = 16, .count = COUNT, .layers = layers};
+    for (int i = 0; i < COUNT; i++) {
+        values[0][i] = (int64_t)rig_random(COUNT);
+        values[1][i] = i;
+    }
+    /* A skipped entry may hold anything, even what is a good index once it is cut to 32 bits. */
+    values[0][7] = 1LL << 32;
+    values[1][7] = -1;
+    for (int i = 0; i < 2; i++) {
+        xcopy_elements *side = i ? &work->dst : &work->src;
+        *side = (xcopy_elements){bases[i], 16, COUNT,
+                                 rig_list(values[i], COUNT, XCOPY_KIND_HOST, true)};
+        layers_place(side, &(shape){16, COUNT, layers, 16}, bases[i]);
+    }
+    for (uint64_t entry = 0; entry < COUNT; entry++)
+        entry_expect(work, entry);
+    assert_ok(rig_run(&request));
+    require(rig.launch_count == 1);
+    rig_finish();
+    return rig.uploaded_bytes;
+}
+
+static void test_checked_indices_travel_in_32_bits(void **state)
+{
+    (void)state;
+    assert_int_equal(lists_uploaded(XCOPY_KIND_DEVICE, 1, 0), sizeof(int32_t) * 2 * 1000);
+}
+
+static void test_lists_stay_on_the_host_only_where_that_gains(void **state)
+{
+    (void)state;
+    require(lists_uploaded(XCOPY_KIND_PINNED, 1, 0) == 0);
+    require(lists_uploaded(XCOPY_KIND_PINNED, 2, 0) > 0);
+    require(lists_uploaded(XCOPY_KIND_PINNED, 1, 4) > 0);
 }
 
 static void test_each_call_can_fail(void **state)
@@ -200,6 +250,8 @@ int elements_test(void)
         cmocka_unit_test(test_elements_too_long_for_one_launch),
         cmocka_unit_test(test_short_lists_need_no_scratch),
         cmocka_unit_test(test_scratch_does_not_grow_with_layers),
+        cmocka_unit_test(test_checked_indices_travel_in_32_bits),
+        cmocka_unit_test(test_lists_stay_on_the_host_only_where_that_gains),
         cmocka_unit_test(test_each_call_can_fail),
         cmocka_unit_test(test_declines_a_list_out_of_reach),
     };

@@ -21,6 +21,17 @@ xcopy_status xc_gpu_count(const xcopy_host *host, int *count)
     return XCOPY_OK;
 }
 
+xcopy_status xc_gpu_upload(const xcopy_host *host, const xcopy_lane *lane, uint64_t dst,
+                           const void *src, size_t bytes)
+{
+    require(!lane->capturing);
+    if (rig_call_fails())
+        return (host->fail)(XCOPY_ERR_DRIVER, "an upload failed");
+    memcpy((void *)dst, src, bytes);
+    rig.uploaded_bytes += bytes;
+    return XCOPY_OK;
+}
+
 /* Parameters are copied, as the driver copies them, so that a pointer into the original shows. */
 #define RUN(module, name, type, size)                                                              \
     static void name##_run(const void *args, xc_thread self)                                       \

@@ -54,10 +54,21 @@ static xcopy_status status_word(xcopy_lane *on, uint64_t **word)
     return XCOPY_OK;
 }
 
+/* Backwards, since tasks may run in any order. */
+static void parallel(const xcopy_host *host, uint64_t tasks, uint32_t threads, xcopy_task_fn *fn,
+                     void *arg)
+{
+    require(threads >= 1 && threads <= host->cpus);
+    while (tasks)
+        fn(arg, --tasks, 0);
+}
+
 static void *instance_start(void)
 {
     static const xcopy_host host = {.size = sizeof host,
                                     .table_limit = TABLE_LIMIT,
+                                    .cpus = 2,
+                                    .parallel = parallel,
                                     .fail = xcopy_error_set,
                                     .status_word = status_word,
                                     .scratch = scratch};
@@ -87,6 +98,7 @@ xcopy_status rig_run(const xcopy_request *request)
 {
     require(!rig_supports(request));
     void *state = instance_start();
+    lane.capturing = rig.capturing;
     const xcopy_status status = table_for(request)->run(state, request, &lane);
     xcopy_backend_entry()->stop(state);
     return status;
@@ -99,6 +111,7 @@ static void rig_prepare(xcopy_request *request)
     void *state = instance_start();
     const void *prepared = NULL;
     planning = true;
+    lane.capturing = false;
     assert_ok(table_for(request)->prepare(state, request, &lane, &prepared));
     planning = false;
     xcopy_backend_entry()->stop(state);
@@ -108,6 +121,7 @@ static void rig_prepare(xcopy_request *request)
 
 void rig_submit(rig_mode mode, xcopy_request request, xcopy_request planned)
 {
+    rig.capturing = mode == RIG_DIRECT && rig_random(4) == 0;
     if (mode == RIG_PLANNED)
         rig_prepare(&request);
     if (mode == RIG_REBASED) {

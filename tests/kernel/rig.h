@@ -10,11 +10,12 @@
 typedef struct rig_state {
     /* Settings, which rig_reset() clears. */
     uint32_t max_sms, max_sms_pcie;
-    uint32_t fail_call; /* this launch, scratch or status call fails, counting from 1 */
+    bool capturing;
+    uint32_t fail_call; /* this launch, upload, scratch or status call fails, counting from 1 */
 
     /* What happened since then. */
     uint32_t calls, launch_count, launches[XC_KERNEL_COUNT], most_blocks;
-    uint64_t scratch_bytes, status_word;
+    uint64_t scratch_bytes, uploaded_bytes, status_word;
 } rig_state;
 extern rig_state rig;
 

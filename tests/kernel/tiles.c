@@ -72,6 +72,14 @@ static void tile_expect(const xcopy_tile_work *work, uint64_t entry)
     }
 }
 
+/* In a request, every address and pitch is a multiple of this. */
+static uint64_t grain;
+
+static uint64_t gap_draw(uint64_t bound)
+{
+    return rig_random(bound) / grain * grain;
+}
+
 static void image_place(xcopy_plane_view *image, uint32_t pixel_size, bool array)
 {
     if (array) {
@@ -85,8 +93,8 @@ static void image_place(xcopy_plane_view *image, uint32_t pixel_size, bool array
         return;
     }
     const uint64_t row_bytes = (uint64_t)image->width * pixel_size;
-    image->row_pitch = row_bytes + rig_random(2) * rig_random(40);
-    image->ptr = memory_create((image->height - 1) * image->row_pitch + row_bytes, rig_random(32));
+    image->row_pitch = row_bytes + rig_random(2) * gap_draw(40);
+    image->ptr = memory_create((image->height - 1) * image->row_pitch + row_bytes, gap_draw(32));
 }
 
 /* Mostly near the image, often inside it, and sometimes as far away as the list can say. */
@@ -145,11 +153,12 @@ static xcopy_tile_work work_draw(const shape *size, bool array)
 
     const uint64_t row_bytes = (uint64_t)work.tile_width * work.pixel_size;
     const bool aligned = rig_random(3) == 0;
-    work.row_pitch = aligned ? (row_bytes + 15) / 16 * 16 : row_bytes + rig_random(2) * 5;
-    work.tile_stride = work.row_pitch * work.tile_height + (aligned ? 0 : rig_random(4));
+    grain = rig_random(2) ? 1 : work.pixel_size & -work.pixel_size;
+    work.row_pitch = aligned ? (row_bytes + 15) / 16 * 16 : row_bytes + rig_random(2) * 5 * grain;
+    work.tile_stride = work.row_pitch * work.tile_height + (aligned ? 0 : gap_draw(8));
     work.tiles = memory_create((work.count - 1) * work.tile_stride +
                                    (work.tile_height - 1) * work.row_pitch + row_bytes,
-                               aligned ? 0 : rig_random(200));
+                               aligned ? 0 : gap_draw(200));
     return work;
 }
 
@@ -265,6 +274,42 @@ static void test_corner_tiles_stay_within_the_image(void **state)
     }
 }
 
+/* Scatters 9 by 9 pixels at an odd origin, and returns the accesses it took. */
+static memory_counts narrow_scatter(uint32_t pixel, uint64_t offset)
+{
+    rig_reset(0);
+    const xcopy_plane_view image = {memory_create(400ULL * pixel, offset), 20ULL * pixel,
+                                    .width = 20, .height = 20};
+    xcopy_request request = {.op = XCOPY_OP_GATHER_SCATTER};
+    request.src = request.dst = rig_place(XCOPY_KIND_DEVICE);
+    request.gather_scatter = (xcopy_tile_work){
+        .images = &image,
+        .image_count = 1,
+        .tiles = memory_create(81ULL * pixel, 0),
+        .row_pitch = 9ULL * pixel,
+        .tile_width = 9,
+        .tile_height = 9,
+        .pixel_size = pixel,
+        .count = 1,
+        .origins = rig_list((int64_t[]){3, 5}, 2, XCOPY_KIND_HOST, false),
+        .scatter = true,
+    };
+    tile_expect(&request.gather_scatter, 0);
+    assert_ok(rig_run(&request));
+    const memory_counts counts = memory_accesses;
+    rig_finish();
+    return counts;
+}
+
+static void test_narrow_rows_move_in_the_widest_unit_that_fits(void **state)
+{
+    (void)state;
+    assert_int_equal(narrow_scatter(4, 0).stores[4], 81);
+    assert_int_equal(narrow_scatter(4, 2).stores[2], 2 * 81);
+    assert_int_equal(narrow_scatter(4, 1).stores[1], 4 * 81);
+    assert_int_equal(narrow_scatter(3, 0).stores[1], 3 * 81);
+}
+
 int tiles_test(void)
 {
     const struct CMUnitTest tests[] = {
@@ -273,6 +318,7 @@ int tiles_test(void)
         cmocka_unit_test(test_long_tables),
         cmocka_unit_test(test_tiles_too_large_for_one_launch),
         cmocka_unit_test(test_three_byte_pixels_move_in_words),
+        cmocka_unit_test(test_narrow_rows_move_in_the_widest_unit_that_fits),
         cmocka_unit_test(test_corner_tiles_stay_within_the_image),
     };
     return cmocka_run_group_tests_name("tiles", tests, NULL, NULL);

@@ -1,6 +1,7 @@
 /*
- * The kernels of gather and scatter. A row of a tile is a run of bytes for the 16-byte mover,
- * whatever the size of a pixel. Only words that reach into the border are built pixel by pixel.
+ * The kernels of gather and scatter. Unless it is narrow, a row of a tile is a run of bytes for the
+ * 16-byte mover, whatever the size of a pixel. Only words that reach into the border are built
+ * pixel by pixel.
  */
 #include "rows.h"
 
@@ -9,6 +10,7 @@ typedef struct tile_view {
     xc_image image;
     uint64_t at;
     int64_t x, y;
+    bool inside; /* all of the tile is */
 } tile_view;
 
 /* False if the tile is skipped, bad, or of an image that another launch serves. */
@@ -33,11 +35,21 @@ XC_DEVICE bool tile_find(const xc_tile_args *args, uint32_t entry, bool leads, t
         return false;
 
     const xcopy_padding padding = (xcopy_padding)args->padding;
-    tile->image = ((const xc_image *)xc_table_find(args, args->images))[in_window];
+    if (args->image_count == 1)
+        tile->image = args->only;
+    else
+        tile->image = ((const xc_image *)xc_table_find(args, args->images))[in_window];
     tile->at = args->tiles + position * args->tile_stride + args->first_row * args->row_pitch;
-    tile->x = xcopy_border_origin(x >> args->shift_x, args->tile_width, tile->image.width, padding);
-    tile->y = args->first_row + xcopy_border_origin(y >> args->shift_y, args->tile_height,
-                                                    tile->image.height, padding);
+    tile->x = x >> args->shift_x;
+    tile->y = y >> args->shift_y;
+    tile->inside = (tile->x | tile->y) >= 0 &&
+                   tile->x <= (int64_t)tile->image.width - args->tile_width &&
+                   tile->y <= (int64_t)tile->image.height - args->tile_height;
+    if (!tile->inside) {
+        tile->x = xcopy_border_origin(tile->x, args->tile_width, tile->image.width, padding);
+        tile->y = xcopy_border_origin(tile->y, args->tile_height, tile->image.height, padding);
+    }
+    tile->y += args->first_row;
     return true;
 }
 
@@ -137,8 +149,7 @@ XC_DEVICE void gather_padded(xc_move *move, const xc_tile_args *args, const tile
 XC_DEVICE void gather(const xc_tile_args *args, const tile_view *tile, bool array, xc_items items)
 {
     const uint64_t size = args->pixel_size.value, x = (uint64_t)tile->x, y = (uint64_t)tile->y;
-    if (tile->x < 0 || x + args->tile_width > tile->image.width || tile->y < 0 ||
-        y + args->rows > tile->image.height) {
+    if (!tile->inside) {
         XC_MOVE_EACH(items, XC_DEPTH_REALIGN, move, item,
                      gather_padded(move, args, tile, array, item))
         return;
@@ -199,43 +210,91 @@ XC_DEVICE void scatter(const xc_tile_args *args, const tile_view *tile, bool arr
                  scatter_fetch(move, args, tile, array, x, y, item))
 }
 
-/*
- * For narrow rows at any origin, where nearly every word is a part. The mover would store those in
- * many pieces; a byte for each thread makes a row one store of the warp.
- */
-XC_DEVICE void scatter_bytes(const xc_tile_args *args, const tile_view *tile, xc_items items)
-{
-    const tile_clip x = axis_clip(tile->x, args->tile_width, tile->image.width);
-    const tile_clip y = axis_clip(tile->y, args->rows, tile->image.height);
-    const uint32_t size = args->pixel_size.value;
-    const uint64_t src = tile->at + y.skipped * args->row_pitch + (uint64_t)x.skipped * size;
-    const uint64_t dst = image_spot(&tile->image, false, (uint64_t)x.first * size, y.first).at;
+/* One side of a tile whose rows all start within 4 GiB. `gap` is the bytes between two rows. */
+typedef struct tile_side {
+    uint64_t at;
+    uint32_t gap;
+} tile_side;
 
+/* With a byte for each thread, the time goes on arithmetic, so this has as little as it can. */
+XC_DEVICE void units_copy(tile_side dst, tile_side src, xc_divisor slots, uint32_t unit,
+                          xc_items items)
+{
     XC_ROLLED
-    for (uint32_t item = items.first; item < items.end; item += XC_DEPTH_BYTES * items.step) {
-        xc_word bytes[XC_DEPTH_BYTES] = {{0}};
-        uint64_t to[XC_DEPTH_BYTES] = {0};
+    for (uint32_t first = items.first; first < items.end; first += XC_DEPTH_BYTES * items.step) {
+        xc_word words[XC_DEPTH_BYTES] = {{0}};
+        uint32_t offsets[XC_DEPTH_BYTES];
         XC_UNROLLED
         for (uint32_t k = 0; k < XC_DEPTH_BYTES; k++) {
-            uint32_t byte = item + k * items.step;
-            const bool mine = byte < items.end;
-            const uint32_t row = xc_divide(&byte, args->slots);
-            if (mine && row < y.length && byte < x.length * size) {
-                to[k] = dst + row * tile->image.linear.row_pitch + byte;
-                bytes[k] = xc_load(src + row * args->row_pitch + byte, 1);
-            }
+            const uint32_t item = first + k * items.step;
+            uint32_t slot = item;
+            const uint32_t row = xc_divide(&slot, slots);
+            offsets[k] = item * unit + row * dst.gap;
+            if (item < items.end)
+                words[k] = xc_load(src.at + (item * unit + row * src.gap), unit);
         }
         XC_UNROLLED
         for (uint32_t k = 0; k < XC_DEPTH_BYTES; k++)
-            if (to[k])
-                xc_store(to[k], 1, bytes[k]);
+            if (first + k * items.step < items.end)
+                xc_store(dst.at + offsets[k], unit, words[k]);
+    }
+}
+
+XC_DEVICE void units_inside(const xc_tile_args *args, const tile_view *tile, xc_items items)
+{
+    const uint32_t size = args->pixel_size.value, width = args->tile_width * size;
+    const tile_side in_tile = {tile->at, (uint32_t)args->row_pitch - width};
+    const tile_side in_image = {
+        image_spot(&tile->image, false, (uint64_t)tile->x * size, (uint32_t)tile->y).at,
+        (uint32_t)tile->image.linear.row_pitch - width};
+    const tile_side dst = args->scatter ? in_image : in_tile;
+    const tile_side src = args->scatter ? in_tile : in_image;
+    if (args->unit == 4)
+        units_copy(dst, src, args->slots, 4, items);
+    else if (args->unit == 2)
+        units_copy(dst, src, args->slots, 2, items);
+    else
+        units_copy(dst, src, args->slots, 1, items);
+}
+
+/* The unit that starts at `byte` of the constant pixel. */
+XC_DEVICE xc_word unit_constant(const xc_tile_args *args, uint32_t byte)
+{
+    xc_word word = {0};
+    XC_ROLLED
+    for (uint32_t i = args->unit; i-- > 0;)
+        word.x = word.x << 8 | args->value[byte + i];
+    return word;
+}
+
+/* A scatter's padding is the constant, so the pixels that it must leave out are those at -1. */
+XC_DEVICE void units_at_border(const xc_tile_args *args, const tile_view *tile, xc_items items)
+{
+    const xcopy_padding padding = (xcopy_padding)args->padding;
+    const uint32_t unit = args->unit;
+    XC_ROLLED
+    for (uint32_t item = items.first; item < items.end; item += items.step) {
+        uint32_t slot = item;
+        const uint32_t row = xc_divide(&slot, args->slots);
+        uint32_t byte = slot * unit;
+        const uint64_t in_tile = tile->at + row * args->row_pitch + byte;
+        const uint32_t column = xc_divide(&byte, args->pixel_size);
+        const int64_t x = xcopy_border_pixel(tile->x + column, tile->image.width, padding);
+        const int64_t y = xcopy_border_pixel(tile->y + row, tile->image.height, padding);
+        const uint64_t offset = (uint64_t)x * args->pixel_size.value + byte;
+        const uint64_t in_image = image_spot(&tile->image, false, offset, (uint32_t)y).at;
+        if (x >= 0 && y >= 0)
+            xc_store(args->scatter ? in_image : in_tile, unit,
+                     xc_load(args->scatter ? in_tile : in_image, unit));
+        else if (!args->scatter)
+            xc_store(in_tile, unit, unit_constant(args, byte));
     }
 }
 
 typedef enum tile_action {
     TILE_GATHER,
     TILE_SCATTER,
-    TILE_SCATTER_BYTES
+    TILE_UNITS
 } tile_action;
 
 XC_DEVICE void tiles_run(const xc_tile_args *args, xc_thread self, tile_action action, bool array)
@@ -248,8 +307,10 @@ XC_DEVICE void tiles_run(const xc_tile_args *args, xc_thread self, tile_action a
         tile_view tile;
         if (!tile_find(args, entry, items.first == 0, &tile))
             continue;
-        if (action == TILE_SCATTER_BYTES)
-            scatter_bytes(args, &tile, items);
+        if (action == TILE_UNITS && tile.inside)
+            units_inside(args, &tile, items);
+        else if (action == TILE_UNITS)
+            units_at_border(args, &tile, items);
         else if (action == TILE_SCATTER)
             scatter(args, &tile, array, items);
         else
@@ -272,12 +333,16 @@ XC_KERNEL(scatter_linear, xc_tile_args)
     tiles_run(args, self, TILE_SCATTER, false);
 }
 
-XC_KERNEL(scatter_narrow, xc_tile_args)
-{
-    tiles_run(args, self, TILE_SCATTER_BYTES, false);
-}
-
 XC_KERNEL(scatter_array, xc_tile_args)
 {
     tiles_run(args, self, TILE_SCATTER, true);
+}
+
+/*
+ * Narrow rows at any origin, either way. Most of their words are parts, which the mover stores in
+ * many pieces. A small unit for each thread makes a row one store of the warp.
+ */
+XC_KERNEL(tiles_narrow, xc_tile_args)
+{
+    tiles_run(args, self, TILE_UNITS, false);
 }
