@@ -72,7 +72,7 @@ xcopy_status xcopy_open(const xcopy_open_params *params, xcopy_context **ctx)
     xcopy_context *made = malloc(sizeof *made);
     if (!made)
         return xc_no_memory();
-    *made = (xcopy_context){.refs = 1, .threads = xc_threads_create()};
+    *made = (xcopy_context){.refs = 1, .threads = xc_threads_create(), .cpus = xc_cpu_count()};
     locks_reset(made);
     contexts_hold();
     made->next = contexts;

@@ -20,6 +20,7 @@ struct xcopy_context {
     uint64_t scratch_bytes;
 
     struct xc_threads *threads;
+    uint32_t cpus; /* that this process may use */
 
     pthread_mutex_t spare_lock;
     xcopy_queue *spare_queues;

@@ -105,14 +105,18 @@ static xcopy_status locate_sides(xc_job *job, xc_step *step, const xcopy_dma_par
     return XCOPY_OK;
 }
 
-static xcopy_status check_index(const xcopy_dma_work *work, const xcopy_elements *side,
-                                const xcopy_elements *other, const char *name)
+static xcopy_status check_indices(const xc_job *job, const xcopy_dma_work *work)
 {
-    if (!side->index.ptr && work->count > side->count)
-        return xc_fail(XCOPY_ERR_RANGE,
-                       "count is %" PRIu64 ", but with no %s there are only %" PRIu64 " elements",
-                       work->count, name, side->count);
-    return xc_list_check(&side->index, work->count, side->count, &other->index, name);
+    const xc_bounded_list lists[] = {{&work->src.index, work->src.count, "src_index"},
+                                     {&work->dst.index, work->dst.count, "dst_index"}};
+    for (int i = 0; i < 2; i++) {
+        if (!lists[i].view->ptr && work->count > lists[i].bound)
+            return xc_fail(XCOPY_ERR_RANGE,
+                           "count is %" PRIu64 ", but with no %s there are only %" PRIu64
+                           " elements",
+                           work->count, lists[i].name, lists[i].bound);
+    }
+    return xc_lists_check(job->ctx, lists, 2, work->count);
 }
 
 static uint64_t side_run(const xcopy_dma_work *work, const xcopy_elements *side)
@@ -143,8 +147,7 @@ static xcopy_status build(xc_job *job, const void *params, size_t unused)
     XC_TRY(locate_sides(job, step, &p));
     XC_TRY(xc_list_resolve(job, &p.src_index, p.count, "src_index", &work->src.index));
     XC_TRY(xc_list_resolve(job, &p.dst_index, p.count, "dst_index", &work->dst.index));
-    XC_TRY(check_index(work, &work->src, &work->dst, "src_index"));
-    XC_TRY(check_index(work, &work->dst, &work->src, "dst_index"));
+    XC_TRY(check_indices(job, work));
 
     r->bytes = xc_mul(work->length, work->count * work->layers);
     if (r->bytes > XC_BYTES_MAX)

@@ -23,11 +23,18 @@ static inline int64_t xc_list_value(const xcopy_list_view *view, uint64_t i)
     return xcopy_list_at(view->ptr, view->width, i);
 }
 
+/* A list of indices, and how many things there are to choose from. */
+typedef struct xc_bounded_list {
+    const xcopy_list_view *view;
+    uint64_t bound;
+    const char *name;
+} xc_bounded_list;
+
 /*
- * Refuses a known list with a value below -1, or of `bound` or more, unless `partner` (which may
- * be NULL) is known to skip that entry.
+ * Checks the lists that give one value each for `count` entries. Refuses a known list with a value
+ * below -1, or of its bound or more, unless another is known to skip that entry.
  */
-xcopy_status xc_list_check(const xcopy_list_view *view, uint64_t count, uint64_t bound,
-                           const xcopy_list_view *partner, const char *name);
+xcopy_status xc_lists_check(const xcopy_context *ctx, const xc_bounded_list *lists,
+                            size_t list_count, uint64_t count);
 
 #endif

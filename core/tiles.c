@@ -232,7 +232,8 @@ static xcopy_status read_common(xc_job *job, const xcopy_tiles_params *p, xcopy_
     w->padding = w->scatter ? XCOPY_PAD_CONSTANT : p->padding;
     XC_TRY(xc_list_resolve(job, &p->origins, 2 * p->count, "origins", &w->origins));
     XC_TRY(xc_list_resolve(job, &p->image_index, p->count, "image_index", &w->image_index));
-    return xc_list_check(&w->image_index, w->count, w->image_count, NULL, "image_index");
+    const xc_bounded_list images = {&w->image_index, w->image_count, "image_index"};
+    return xc_lists_check(job->ctx, &images, 1, w->count);
 }
 
 static xcopy_status build(xc_job *job, const void *params, size_t unused)

@@ -49,6 +49,34 @@ TEST(ranges_lie_within_both_sides)
     refused(DMA(SIDES, .count = 2, .live_count = {(int32_t[]){-1}}), RANGE, "live_count is -1");
 }
 
+/* Threads screen long lists in parts, and the entries after the last whole block go one by one. */
+TEST(a_bad_index_is_found_anywhere_in_a_long_list)
+{
+    enum {
+        COUNT = 100003
+    };
+    static int64_t wide[COUNT];
+    static int32_t narrow[COUNT];
+    static const uint32_t places[] = {0, 63, 64, 8191, 8192, 77777, 99967, 99968, COUNT - 1};
+#define LONG_DMA                                                                                   \
+    DMA(SIDES, .count = COUNT, .src_index = {wide, XCOPY_LIST_INT64}, .dst_index = {narrow})
+    for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
+        const uint32_t at = places[i];
+        char words[64];
+        wide[at] = i % 2 ? 1LL << 32 : -2;
+        snprintf(words, sizeof words, "entry %u: src_index is", at);
+        refused(LONG_DMA, RANGE, words);
+        wide[at] = 0;
+        narrow[at] = i % 2 ? 200 : INT32_MIN;
+        snprintf(words, sizeof words, "entry %u: dst_index is", at);
+        refused(LONG_DMA, RANGE, words);
+        narrow[at] = 0;
+    }
+    wide[5] = 1LL << 32;
+    narrow[5] = -1;
+    assert_ok(LONG_DMA);
+}
+
 TEST(lists_are_aligned_and_readable)
 {
     refused(DMA(SIDES, .count = 1, .src_index = {source + 4, XCOPY_LIST_INT64}), INVALID,
@@ -118,6 +146,7 @@ int main(void)
         CASE(an_empty_request_succeeds),
         CASE(malformed_arrays_are_refused_by_field),
         CASE(ranges_lie_within_both_sides),
+        CASE(a_bad_index_is_found_anywhere_in_a_long_list),
         CASE(lists_are_aligned_and_readable),
         CASE(a_bad_host_index_is_named_wherever_it_is),
         CASE(a_skipped_or_dead_entry_may_hold_anything),
