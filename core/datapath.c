@@ -24,8 +24,7 @@ static xcopy_status start_engine(xcopy_datapath *datapath, xc_backend *backend, 
     if (seen->capturing)
         return xc_fail(XCOPY_ERR_CAPTURE, "create the datapath before the capture begins");
     XC_TRY(xc_tables_bind(t, lane));
-    datapath->home =
-        (xcopy_place){.kind = XCOPY_KIND_DEVICE, .device = seen->device, .context = seen->context};
+    datapath->home = xc_lane_place(seen);
     datapath->handle = (xcopy_handle){
         .version = XCOPY_HANDLE_VERSION,
         .arrays = t->arrays,

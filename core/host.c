@@ -32,10 +32,23 @@ static xcopy_status host_wait(xcopy_lane *public_lane)
     return use_end(&lane, xc_lane_wait(&lane));
 }
 
-static xcopy_place place_of(const xcopy_lane *lane)
+static xcopy_status lane_defer(xc_lane *lane, xcopy_deferred_fn *fn, void *arg)
 {
-    return (xcopy_place){
-        .kind = XCOPY_KIND_DEVICE, .device = lane->device, .context = lane->context};
+    if (lane->visit.lane.capturing)
+        return xc_fail(XCOPY_ERR_CAPTURE, "work for the CPU cannot be captured");
+    const xc_backend *gpu = lane->queue ? lane->queue->provider : NULL;
+    if (gpu && gpu->device.defer)
+        return gpu->device.defer(gpu->state, &lane->visit, fn, arg);
+    XC_TRY(xc_lane_wait(lane));
+    fn(arg);
+    return XCOPY_OK;
+}
+
+static xcopy_status host_defer(xcopy_lane *public_lane, xcopy_deferred_fn *fn, void *arg)
+{
+    xc_lane lane = *xc_lane_of(public_lane);
+    XC_TRY(use_begin(&lane));
+    return use_end(&lane, lane_defer(&lane, fn, arg));
 }
 
 static xcopy_status visit_status_word(xc_lane *lane, uint64_t **word)
@@ -60,7 +73,7 @@ static xcopy_status host_status_word(xcopy_lane *public_lane, uint64_t **word)
 
     /* The root's visit may belong to another thread. */
     xc_lane visitor = {.ctx = root->ctx, .queue = root->queue};
-    const xcopy_place near = place_of(&root->visit.lane);
+    const xcopy_place near = xc_lane_place(&root->visit.lane);
     XC_TRY(xc_visit_enter(&visitor, &near, true));
     return xc_visit_leave(&visitor, visit_status_word(&visitor, word));
 }
@@ -102,6 +115,10 @@ static xcopy_status host_scratch(xcopy_lane *public_lane, uint64_t bytes, uint32
                     &piece->pinned);
     }
     if (!lane->plan) {
+        if (flags & XCOPY_SCRATCH_BOUNCE && lane->lent)
+            return xc_fail(XCOPY_ERR_BUDGET,
+                           "a peer cannot take bounce memory while its caller holds the lane's");
+        lane->bounced |= (flags & XCOPY_SCRATCH_BOUNCE) != 0;
         const xc_backend *gpu = lane->queue->provider;
         return gpu->device.scratch(gpu->state, &lane->visit, bytes, flags, piece);
     }
@@ -151,7 +168,7 @@ static xcopy_status host_lane_open(xcopy_lane *parent, const xcopy_place *near, 
         .visit.lane = {.size = sizeof *parent, .device = XCOPY_HOST},
     };
     const bool elsewhere = near && xc_on_gpu(near) && !xc_lane_owns(parent, near);
-    const xcopy_place at = elsewhere ? *near : place_of(parent);
+    const xcopy_place at = elsewhere ? *near : xc_lane_place(parent);
     const xcopy_status status = at.device == XCOPY_HOST ? XCOPY_OK : lane_attach(lane, &at);
     if (status != XCOPY_OK) {
         free(lane);
@@ -206,7 +223,13 @@ static xcopy_status peer_run_entered(xcopy_peer *peer, const xcopy_request *requ
     const char *reason = xc_backend_declines(peer, &ours, &lane->visit.lane);
     if (reason)
         return xc_fail(XCOPY_ERR_NO_ROUTE, "%s declines: %s", peer->name, reason);
-    return peer->ops[ours.op].run(peer->state, &ours, &lane->visit.lane);
+
+    const bool bounced = lane->bounced, lent = lane->lent;
+    lane->lent |= bounced;
+    const xcopy_status status = peer->ops[ours.op].run(peer->state, &ours, &lane->visit.lane);
+    lane->bounced = bounced;
+    lane->lent = lent;
+    return status;
 }
 
 static xcopy_status host_peer_run(xcopy_peer *peer, const xcopy_request *request,
@@ -227,7 +250,7 @@ void xc_host_init(xcopy_context *ctx, xcopy_host *host)
     host->scratch_bytes = ctx->scratch_bytes;
     host->table_limit = ctx->scratch_bytes / 16 / 256 * 256;
     host->bounce_limit = host->table_limit * 12;
-    host->cpus = xc_cpu_count();
+    host->cpus = ctx->cpus;
     host->fail = xcopy_error_set;
     host->error_message = xcopy_error_message;
     host->parallel = host_parallel;
@@ -238,4 +261,5 @@ void xc_host_init(xcopy_context *ctx, xcopy_host *host)
     host->lane_close = host_lane_close;
     host->peer_supports = host_peer_supports;
     host->peer_run = host_peer_run;
+    host->defer = host_defer;
 }

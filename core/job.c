@@ -88,6 +88,8 @@ static bool settle_fails(const xcopy_place *place, void *arg)
 
 xcopy_status xc_job_enter(const xc_job *job, xcopy_queue *queue, xc_lane *lane)
 {
+    if (queue && queue->provider)
+        return xc_lane_enter(lane, job->ctx, queue, NULL);
     const xcopy_place *pinned = NULL;
     const xcopy_place *near = find_place(job, choose_gpu, &pinned);
     XC_TRY(xc_lane_enter(lane, job->ctx, queue, near ? near : pinned));
@@ -97,15 +99,20 @@ xcopy_status xc_job_enter(const xc_job *job, xcopy_queue *queue, xc_lane *lane)
     return XCOPY_OK;
 }
 
-xcopy_status xc_job_route(xc_job *job, const xc_lane *lane, const xcopy_queue *queue)
+xcopy_status xc_step_route(const xc_job *job, xc_step *step, const xc_lane *lane,
+                           const xcopy_queue *queue)
 {
     xc_routing_hint hint = queue ? queue->hint : (xc_routing_hint){0};
     if (job->force)
         hint.force = job->force;
-    for (xc_step *step = job->steps; step < job->steps + job->step_count; step++) {
-        xc_lane_reach(lane, &step->request);
-        XC_TRY(xc_route_request(job->ctx, &step->request, &lane->visit.lane, &hint, &step->route));
-    }
+    xc_lane_reach(lane, &step->request);
+    return xc_route_request(job->ctx, &step->request, &lane->visit.lane, &hint, &step->route);
+}
+
+xcopy_status xc_job_route(xc_job *job, const xc_lane *lane, const xcopy_queue *queue)
+{
+    for (xc_step *step = job->steps; step < job->steps + job->step_count; step++)
+        XC_TRY(xc_step_route(job, step, lane, queue));
     return XCOPY_OK;
 }
 
@@ -120,6 +127,7 @@ xcopy_status xc_step_run(const xc_step *step, const xcopy_request *request, xc_l
         backend->ops[request->op].run(backend->state, request, &lane->visit.lane);
     if (ranged)
         gpu->device.range_pop();
+    lane->bounced = false;
 
     atomic_fetch_add_explicit(&route->calls, 1, memory_order_relaxed);
     if (status != XCOPY_OK) {
@@ -130,10 +138,12 @@ xcopy_status xc_step_run(const xc_step *step, const xcopy_request *request, xc_l
     return XCOPY_OK;
 }
 
-xcopy_status xc_job_run_step(const xc_job *job, const xc_step *step, const xcopy_request *request,
-                             xc_lane *lane)
+xcopy_status xc_job_run(const xc_job *job, xc_lane *lane)
 {
-    return (job->operation->run ? job->operation->run : xc_step_run)(step, request, lane);
+    for (const xc_step *step = job->steps; step < job->steps + job->step_count; step++)
+        XC_TRY(
+            (job->operation->run ? job->operation->run : xc_step_run)(step, &step->request, lane));
+    return XCOPY_OK;
 }
 
 xcopy_status xc_job_submit(xc_job *job, xcopy_queue *queue)
@@ -142,10 +152,8 @@ xcopy_status xc_job_submit(xc_job *job, xcopy_queue *queue)
         return XCOPY_OK;
     xc_lane lane;
     XC_TRY(xc_job_enter(job, queue, &lane));
-    xcopy_status status = xc_job_route(job, &lane, queue);
-    for (size_t i = 0; i < job->step_count && status == XCOPY_OK; i++)
-        status = xc_job_run_step(job, &job->steps[i], &job->steps[i].request, &lane);
-    return xc_lane_leave(&lane, status);
+    const xcopy_status status = xc_job_route(job, &lane, queue);
+    return xc_lane_leave(&lane, status == XCOPY_OK ? xc_job_run(job, &lane) : status);
 }
 
 xcopy_status xc_job_finish(xc_job *job, xcopy_status built, xcopy_queue *queue)

@@ -71,12 +71,13 @@ xc_step *xc_job_add_step(xc_job *job);
 /* Enters the lane for the job's memory. */
 xcopy_status xc_job_enter(const xc_job *job, xcopy_queue *queue, xc_lane *lane);
 
-/* Routes every step, as `queue` asks. */
+/* Route every step, or one, as `queue` asks. */
 xcopy_status xc_job_route(xc_job *job, const xc_lane *lane, const xcopy_queue *queue);
+xcopy_status xc_step_route(const xc_job *job, xc_step *step, const xc_lane *lane,
+                           const xcopy_queue *queue);
 
-/* Runs one routed step; `request` is its own, or a changed copy. */
-xcopy_status xc_job_run_step(const xc_job *job, const xc_step *step, const xcopy_request *request,
-                             xc_lane *lane);
+/* Run every routed step, or one. `request` is the step's own, or a changed copy. */
+xcopy_status xc_job_run(const xc_job *job, xc_lane *lane);
 xcopy_status xc_step_run(const xc_step *step, const xcopy_request *request, xc_lane *lane);
 
 /* Lets a plan's runs name this memory, as they may any other that its parameters name. */

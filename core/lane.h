@@ -15,6 +15,8 @@ typedef struct xc_lane {
     xcopy_context *ctx;
     xcopy_queue *queue;     /* a GPU queue, or NULL */
     bool spare;             /* the queue is the core's, so the call completes before it returns */
+    bool bounced;           /* it holds bounce memory */
+    bool lent;              /* a peer is running on it, for a backend that holds some */
     struct xc_lane *parent; /* of a lane that a backend opened; entered only while in use */
     xc_holding **plan;      /* during `prepare`, where scratch goes */
     xc_holding *scratch;    /* with no GPU, the scratch */
@@ -48,6 +50,13 @@ void xc_lane_reach(const xc_lane *lane, xcopy_request *request);
 static inline bool xc_on_gpu(const xcopy_place *place)
 {
     return place->device != XCOPY_HOST && place->kind >= XCOPY_KIND_DEVICE;
+}
+
+/* Memory of the lane's own CUDA context. */
+static inline xcopy_place xc_lane_place(const xcopy_lane *lane)
+{
+    return (xcopy_place){
+        .kind = XCOPY_KIND_DEVICE, .device = lane->device, .context = lane->context};
 }
 
 /* Whether it is memory of the lane's own CUDA context. VMM memory belongs to none. */

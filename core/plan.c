@@ -43,8 +43,7 @@ static xcopy_status plan_route(xcopy_plan *plan, xcopy_queue *queue)
     xc_lane lane;
     const xcopy_lane *seen = &lane.visit.lane;
     XC_TRY(xc_job_enter(&plan->job, queue, &lane));
-    plan->home =
-        (xcopy_place){.kind = XCOPY_KIND_DEVICE, .device = seen->device, .context = seen->context};
+    plan->home = xc_lane_place(seen);
     xcopy_status status = xc_job_route(&plan->job, &lane, queue);
     if (status == XCOPY_OK && !seen->capturing)
         status = prepare_steps(plan, &lane);
@@ -108,13 +107,6 @@ xcopy_status xcopy_plan_scatter(xcopy_context *ctx, const xcopy_tiles_params *pa
     return plan_create(ctx, &xc_scatter, params, 1, queue, plan);
 }
 
-static xcopy_status run_steps(const xc_job *job, xc_lane *lane)
-{
-    for (const xc_step *step = job->steps; step < job->steps + job->step_count; step++)
-        XC_TRY(xc_job_run_step(job, step, &step->request, lane));
-    return XCOPY_OK;
-}
-
 static xcopy_status job_copy(xc_job *copy, const xc_job *job)
 {
     copy->steps = xc_arena_copy(&copy->arena, job->steps, job->step_count, sizeof *job->steps);
@@ -129,7 +121,10 @@ static bool at_home(const xcopy_plan *plan, const xcopy_lane *lane)
     return lane->context == plan->home.context && !lane->capturing;
 }
 
-/* Runs a copy of the plan's job, if its backends still agree to it. */
+/*
+ * Runs a copy of the plan's job, if its backends still agree to it. A step that its backend cannot
+ * capture goes where a call would, so that a plan can be captured whenever its request can.
+ */
 static xcopy_status run_copy(const xcopy_plan *plan, xc_job *copy, xc_lane *lane)
 {
     const xcopy_lane *seen = &lane->visit.lane;
@@ -138,12 +133,13 @@ static xcopy_status run_copy(const xcopy_plan *plan, xc_job *copy, xc_lane *lane
             step->request.prepared = NULL;
         xc_lane_reach(lane, &step->request);
         const char *reason = xc_backend_declines(step->route->backend, &step->request, seen);
-        if (reason)
-            return xc_fail(seen->capturing ? XCOPY_ERR_CAPTURE : XCOPY_ERR_NO_ROUTE,
-                           "the plan's backend, %s, declines this run: %s",
+        if (reason && seen->capturing)
+            XC_TRY(xc_step_route(copy, step, lane, lane->queue));
+        else if (reason)
+            return xc_fail(XCOPY_ERR_NO_ROUTE, "the plan's backend, %s, declines this run: %s",
                            step->route->backend->name, reason);
     }
-    return run_steps(copy, lane);
+    return xc_job_run(copy, lane);
 }
 
 static xcopy_status run_away(const xcopy_plan *plan, xc_lane *lane)
@@ -165,7 +161,7 @@ xcopy_status xcopy_plan_run(const xcopy_plan *plan, xcopy_queue *queue)
         return XCOPY_OK;
     xc_lane lane;
     XC_TRY(xc_job_enter(&plan->job, queue, &lane));
-    return xc_lane_leave(&lane, at_home(plan, &lane.visit.lane) ? run_steps(&plan->job, &lane)
+    return xc_lane_leave(&lane, at_home(plan, &lane.visit.lane) ? xc_job_run(&plan->job, &lane)
                                                                 : run_away(plan, &lane));
 }
 

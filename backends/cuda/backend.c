@@ -119,6 +119,7 @@ static const xcopy_device_table device = {
     .event_follow = xc_event_follow,
     .event_wait = xc_event_wait,
     .event_destroy = xc_event_destroy,
+    .defer = xc_queue_defer,
 #ifdef HAVE_NVTX
     .range_push = range_push,
     .range_pop = range_pop,

@@ -191,6 +191,7 @@ void xc_queue_destroy(void *state, void *queue);
 xcopy_status xc_queue_enter(void *state, xcopy_visit *visit, const xcopy_place *near, bool insist);
 xcopy_status xc_queue_leave(void *state, xcopy_visit *visit);
 xcopy_status xc_queue_wait(void *state, xcopy_visit *visit);
+xcopy_status xc_queue_defer(void *state, xcopy_visit *visit, xcopy_deferred_fn *fn, void *arg);
 
 /* events.c */
 

@@ -178,3 +178,9 @@ xcopy_status xc_queue_wait(void *state, xcopy_visit *visit)
     xc_scope_leave(&scope);
     return status;
 }
+
+xcopy_status xc_queue_defer(void *state, xcopy_visit *visit, xcopy_deferred_fn *fn, void *arg)
+{
+    const xc_cuda *cuda = state;
+    return XC_CU(cuda->fail, LaunchHostFunc, visit->lane.stream, fn, arg);
+}

@@ -76,6 +76,8 @@ static xcopy_status run(void *state, const xcopy_request *request, xcopy_lane *l
 {
     const xc_staged *staged = state;
     const xcopy_host *host = staged->engine.host;
+    if (xc_staged_is_download(request))
+        return xc_staged_download(staged, request, lane);
     xcopy_status status = host->wait(lane);
     if (status != XCOPY_OK)
         return status;

@@ -8,7 +8,7 @@
  *
  *     backend.c   options and entry points      chunks.c  what a chunk is, for each operation
  *     fetch.c     brings device lists over      leg.c     hands a leg to the CPU or a backend
- *     pipeline.c  threads, buffers and lanes
+ *     pipeline.c  threads, buffers and lanes    download.c  both legs in the caller's lane
  */
 #ifndef XCOPY_STAGED_H
 #define XCOPY_STAGED_H
@@ -48,6 +48,12 @@ typedef struct xc_leg {
 uint64_t xc_staged_footprint(const xcopy_request *request);
 xc_cut xc_staged_cut(const xcopy_request *request, uint64_t buffer_bytes);
 
+/* What a box takes up in a buffer. */
+static inline uint64_t xc_staged_box_bytes(const xcopy_box *box)
+{
+    return xc_round_up(box->width * box->height * box->depth, XC_SPLIT_GRAIN);
+}
+
 /* Moves a chunk, or on a lane starts to. A leg takes its chunks in rising order. */
 xcopy_status xc_staged_move(xc_leg *leg, uint64_t chunk, uint8_t *buffer);
 
@@ -73,6 +79,11 @@ xcopy_status xc_leg_copy_tiles(xc_leg *leg, const xcopy_tile_work *work);
  */
 xcopy_status xc_staged_pipeline(const xc_staged *staged, const xcopy_request *request,
                                 xcopy_lane *lane, uint64_t *fault);
+
+/* Boxes from the lane's GPU to pinned memory need no pipeline, and no wait for the lane. */
+bool xc_staged_is_download(const xcopy_request *request);
+xcopy_status xc_staged_download(const xc_staged *staged, const xcopy_request *request,
+                                xcopy_lane *lane);
 
 /* A request in the form that the pipeline takes, and the copies of its lists. */
 typedef struct xc_fetched {

@@ -9,13 +9,13 @@ target_link_libraries(xcopy-test-cuda PUBLIC xcopy-test-support xcopy-driver)
 target_compile_definitions(xcopy-test-cuda PUBLIC PLUGIN_DIR="${XCOPY_PLUGIN_DIR}")
 add_dependencies(xcopy-test-cuda xcopy-fake-driver xcopy-cpu xcopy-cuda xcopy-cuda-ce xcopy-staged)
 
-foreach(name adapters arrays engine lifetimes memory order scratch sparse)
+foreach(name adapters arrays download engine lifetimes memory order scratch sparse)
   xcopy_add_test(cuda-${name} SOURCES ${name}.c LIBRARIES xcopy-test-cuda GPU FAKE_GPU)
 endforeach()
 foreach(name strictness two_gpus)
   xcopy_add_test(cuda-${name} SOURCES ${name}.c LIBRARIES xcopy-test-cuda FAKE_GPU)
 endforeach()
-set_property(TEST cuda-scratch-fake-driver APPEND PROPERTY LABELS threads)
+set_property(TEST cuda-download-fake-driver cuda-scratch-fake-driver APPEND PROPERTY LABELS threads)
 
 # Runs a command on the fake driver, with one of its settings changed.
 function(add_variant name setting)

@@ -1,0 +1,184 @@
+/* Narrow rows on their way to pinned memory, which the CPU unpacks in the queue's order. */
+#include "rig.h"
+
+enum {
+    WIDTH = 3,
+    PITCH = 7,
+    ROWS = 300000,
+    GUARD = 0xA5,
+};
+
+static struct {
+    xcopy_buffer *device, *pinned, *copy;
+    xcopy_memcpy3d_params rows;
+} it;
+
+static int memory_open(void **state)
+{
+    (void)state;
+    it.device = rig_buffer(rig.ctx, XCOPY_KIND_DEVICE, 0, (uint64_t)ROWS * WIDTH);
+    it.pinned = rig_buffer(rig.ctx, XCOPY_KIND_PINNED, 0, (uint64_t)ROWS * PITCH);
+    it.copy = rig_buffer(rig.ctx, XCOPY_KIND_DEVICE, 0, (uint64_t)ROWS * PITCH);
+    it.rows = *xcopy_memcpy3d_params(.src = {xcopy_buffer_ptr(it.device)},
+                                     .dst = {xcopy_buffer_ptr(it.pinned), .row_pitch = PITCH},
+                                     .width = WIDTH, .height = ROWS, .depth = 1);
+    memset(xcopy_buffer_ptr(it.pinned), GUARD, (size_t)ROWS * PITCH);
+    rig_fill(xcopy_buffer_ptr(it.device), (size_t)ROWS * WIDTH, 1);
+    return 0;
+}
+
+static int memory_close(void **state)
+{
+    (void)state;
+    return xcopy_buffer_release(it.device, NULL) || xcopy_buffer_release(it.pinned, NULL) ||
+           xcopy_buffer_release(it.copy, NULL);
+}
+
+/* With a seed of 0, nothing has been written. */
+static void expect_rows(const xcopy_buffer *buffer, uint64_t seed)
+{
+    static uint8_t packed[ROWS * WIDTH], seen[ROWS * PITCH];
+    test_fill_random(packed, sizeof packed, seed);
+    const void *ptr = xcopy_buffer_ptr(buffer);
+    if (buffer == it.pinned)
+        memcpy(seen, ptr, sizeof seen);
+    else
+        rig_move(seen, ptr, sizeof seen);
+    for (size_t i = 0; i < sizeof seen; i++)
+        require(seen[i] ==
+                (seed && i % PITCH < WIDTH ? packed[i / PITCH * WIDTH + i % PITCH] : GUARD));
+}
+
+static xcopy_context *context_with(const char *text, uint64_t scratch_bytes)
+{
+    xcopy_context *ctx;
+    assert_ok(xcopy_open(xcopy_open_params(.config_path = xcopy_config_path(rig.ctx),
+                                           .config_text = text, .scratch_bytes = scratch_bytes),
+                         &ctx));
+    return ctx;
+}
+
+static void the_call_returns_at_once_and_later_work_waits(void **state)
+{
+    (void)state;
+    xcopy_queue *queue = rig_queue(rig.ctx, 0, "staged");
+    CUstream stream = xcopy_queue_stream(queue);
+    /* The first call allocates, which may wait for the GPU. */
+    assert_ok(xcopy_memcpy3d(rig.ctx, &it.rows, queue));
+    assert_ok(xcopy_queue_wait(queue));
+    expect_rows(it.pinned, 1);
+    memset(xcopy_buffer_ptr(it.pinned), GUARD, (size_t)ROWS * PITCH);
+    rig_fill(xcopy_buffer_ptr(it.copy), (size_t)ROWS * WIDTH, 2);
+
+    atomic_bool open = false;
+    const CUdeviceptr copy = (CUdeviceptr)xcopy_buffer_ptr(it.copy);
+    rig_stall(stream, &open);
+    CU(MemcpyAsync, (CUdeviceptr)xcopy_buffer_ptr(it.device), copy, (size_t)ROWS * WIDTH, stream);
+    assert_ok(xcopy_memcpy3d(rig.ctx, &it.rows, queue));
+    CU(MemcpyAsync, copy, (CUdeviceptr)xcopy_buffer_ptr(it.pinned), (size_t)ROWS * PITCH, stream);
+    expect_rows(it.pinned, 0);
+    open = true;
+    assert_ok(xcopy_queue_wait(queue));
+    expect_rows(it.pinned, 2);
+    expect_rows(it.copy, 2);
+    xcopy_queue_release(queue);
+}
+
+static void more_than_the_scratch_goes_in_turns(void **state)
+{
+    (void)state;
+    xcopy_context *ctx = context_with("[memcpy3d]\nforce = staged\n", MIB);
+    assert_ok(xcopy_memcpy3d(ctx, &it.rows, NULL));
+    expect_rows(it.pinned, 1);
+    xcopy_close(ctx);
+}
+
+/* Each box takes more of the scratch to describe than to hold. */
+static void a_batch_of_tiny_boxes_fits_the_least_scratch(void **state)
+{
+    (void)state;
+    enum {
+        HEIGHT = 20,
+        BOXES = ROWS / HEIGHT
+    };
+    static xcopy_memcpy3d_params boxes[BOXES];
+    for (size_t i = 0; i < BOXES; i++) {
+        boxes[i] = it.rows;
+        boxes[i].height = HEIGHT;
+        boxes[i].src.offset = i * HEIGHT * WIDTH;
+        boxes[i].dst.offset = i * HEIGHT * PITCH;
+    }
+    xcopy_context *ctx = context_with("[memcpy3d]\nforce = staged\n", MIB);
+    assert_ok(xcopy_memcpy3d_batch(ctx, boxes, BOXES, NULL));
+    expect_rows(it.pinned, 1);
+    xcopy_close(ctx);
+}
+
+static void closing_the_context_lets_pending_work_finish(void **state)
+{
+    (void)state;
+    xcopy_context *ctx = context_with("[memcpy3d]\nforce = staged\n", 0);
+    xcopy_queue *queue;
+    assert_ok(xcopy_queue_create(
+        ctx, xcopy_queue_params(.stream = rig.stream, .flags = XCOPY_QUEUE_WRAP), &queue));
+    for (int i = 0; i < 8; i++)
+        assert_ok(xcopy_memcpy3d(ctx, &it.rows, queue));
+    xcopy_queue_release(queue);
+    xcopy_close(ctx);
+    CU(StreamSynchronize, rig.stream);
+    expect_rows(it.pinned, 1);
+}
+
+static void a_peer_cannot_take_the_buffer_away(void **state)
+{
+    (void)state;
+    xcopy_context *ctx = context_with("[backend outer]\npath = libxcopy-staged.so\nvia = staged\n"
+                                      "[memcpy3d]\nforce = outer\n",
+                                      0);
+    assert_refused(xcopy_memcpy3d(ctx, &it.rows, NULL), XCOPY_ERR_BUDGET, "a peer cannot take");
+    expect_rows(it.pinned, 0);
+    xcopy_close(ctx);
+}
+
+static void a_plan_is_captured_by_the_next_backend(void **state)
+{
+    (void)state;
+    xcopy_context *ctx = context_with("[memcpy3d]\nforce = staged, cuda-ce\n", 0);
+    xcopy_queue *queue = rig_queue(ctx, 0, NULL);
+    CUstream stream = xcopy_queue_stream(queue);
+    xcopy_plan *plan;
+    assert_ok(xcopy_plan_memcpy3d(ctx, &it.rows, 1, queue, &plan));
+
+    CUgraph graph;
+    CUgraphExec exec;
+    CU(StreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+    assert_ok(xcopy_plan_run(plan, queue));
+    CU(StreamEndCapture, stream, &graph);
+    assert_string_equal(xcopy_plan_backend(plan, 0), "staged");
+    expect_rows(it.pinned, 0);
+    CU(GraphInstantiateWithFlags, &exec, graph, 0);
+    CU(GraphLaunch, exec, stream);
+    assert_ok(xcopy_queue_wait(queue));
+    expect_rows(it.pinned, 1);
+
+    CU(GraphExecDestroy, exec);
+    CU(GraphDestroy, graph);
+    assert_ok(xcopy_plan_release(plan, NULL));
+    xcopy_queue_release(queue);
+    xcopy_close(ctx);
+}
+
+int main(void)
+{
+    test_require_gpu();
+#define TEST(name) cmocka_unit_test_setup_teardown(name, memory_open, memory_close)
+    const struct CMUnitTest tests[] = {
+        TEST(the_call_returns_at_once_and_later_work_waits),
+        TEST(more_than_the_scratch_goes_in_turns),
+        TEST(a_batch_of_tiny_boxes_fits_the_least_scratch),
+        TEST(closing_the_context_lets_pending_work_finish),
+        TEST(a_peer_cannot_take_the_buffer_away),
+        TEST(a_plan_is_captured_by_the_next_backend),
+    };
+    return cmocka_run_group_tests(tests, rig_open, rig_close);
+}
