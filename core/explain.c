@@ -2,6 +2,7 @@
  * Routing an imagined request. It is whole enough for any `supports`, which reads no payload and
  * no list, so its addresses need no memory behind them and its GPU need not exist.
  */
+#include "arith.h"
 #include "routing.h"
 
 #define KNOWN_FLAGS                                                                                \
@@ -68,6 +69,9 @@ static xcopy_status check_fields(const xcopy_explain_params *p)
                        p->run ? "count" : "run");
     if (__builtin_mul_overflow(p->run, p->count, &bytes) || bytes > INT64_MAX)
         return xc_fail(XCOPY_ERR_RANGE, "%" PRIu64 " runs of %" PRIu64 " bytes overflow", p->count,
+                       p->run);
+    if (p->pitch && p->pitch < p->run)
+        return xc_fail(XCOPY_ERR_INVALID, "pitch is %" PRIu64 ", less than run, %" PRIu64, p->pitch,
                        p->run);
     if (p->layers > XCOPY_MAX_LAYERS)
         return xc_fail(XCOPY_ERR_RANGE, "layers is %u; the limit is %d", p->layers,
@@ -154,7 +158,7 @@ static uint64_t pitch_of(const sketch *s, int side)
 {
     const xcopy_explain_params *p = &s->params;
     const bool packed = p->count == 1 || (side == SRC ? p->src_run : p->dst_run) > p->run;
-    return packed ? p->run : 2 * p->run;
+    return packed ? p->run : xc_or(p->pitch, 2 * p->run);
 }
 
 static xcopy_list_view sketch_list(const sketch *s)
@@ -201,8 +205,9 @@ static void sketch_dma(sketch *s)
         for (uint32_t layer = 0; layer < p->layers; layer++)
             s->bases[side][layer] = NOWHERE(1 + side + 2 * layer);
         const bool packed = (side == SRC ? p->src_run : p->dst_run) > p->run;
-        *(side == SRC ? &work->src : &work->dst) = (xcopy_elements){
-            s->bases[side], p->run, work->count, packed ? (xcopy_list_view){0} : sketch_list(s)};
+        *(side == SRC ? &work->src : &work->dst) =
+            (xcopy_elements){s->bases[side], packed ? p->run : xc_or(p->pitch, p->run), work->count,
+                             packed ? (xcopy_list_view){0} : sketch_list(s)};
     }
 }
 

@@ -2,6 +2,7 @@
 #include "config/reader.h"
 #include "config/source.h"
 
+#include "arith.h"
 #include "routing.h"
 
 /* The candidates for one request, and what those that were asked said. */
@@ -25,13 +26,46 @@ uint64_t xc_request_entries(const xcopy_request *request)
     }
 }
 
-static bool within_bounds(const xc_rule *rule, const xcopy_request *request, uint64_t entries)
+/* How the runs of a request lie. A batch counts by its first box, layer or image. */
+typedef struct spacing {
+    uint64_t pitch; /* on the side where it is more */
+    uint64_t bits;  /* the bitwise OR of lengths, pitches and addresses */
+} spacing;
+
+static void add_side(spacing *s, const void *ptr, uint64_t pitch)
 {
-    const uint64_t measures[XC_MEASURE_COUNT] = {
-        [XC_RUN] = request->run,         [XC_SRC_RUN] = request->src_run,
-        [XC_DST_RUN] = request->dst_run, [XC_BYTES] = request->bytes,
-        [XC_COUNT] = request->count,     [XC_ENTRIES] = entries,
-    };
+    s->pitch = xc_max(s->pitch, pitch);
+    s->bits |= (uintptr_t)ptr | pitch;
+}
+
+static spacing spacing_of(const xcopy_request *request)
+{
+    spacing s = {0};
+    if (request->op == XCOPY_OP_MEMCPY3D) {
+        const xcopy_box *box = request->memcpy3d.boxes;
+        add_side(&s, NULL, box->width);
+        if (!box->src.array)
+            add_side(&s, box->src.ptr, box->src.row_pitch);
+        if (!box->dst.array)
+            add_side(&s, box->dst.ptr, box->dst.row_pitch);
+    } else if (request->op == XCOPY_OP_DMA) {
+        const xcopy_dma_work *work = &request->dma;
+        add_side(&s, NULL, work->length);
+        add_side(&s, work->src.bases[0], work->src.stride);
+        add_side(&s, work->dst.bases[0], work->dst.stride);
+    } else if (request->op == XCOPY_OP_GATHER_SCATTER) {
+        const xcopy_tile_work *work = &request->gather_scatter;
+        add_side(&s, NULL, (uint64_t)work->tile_width * work->pixel_size);
+        add_side(&s, work->tiles, work->row_pitch);
+        s.pitch = xc_max(s.pitch, work->images->array ? 0 : work->images->row_pitch);
+    } else {
+        add_side(&s, NULL, XCOPY_TILE_BYTES);
+    }
+    return s;
+}
+
+static bool within_bounds(const xc_rule *rule, const uint64_t measures[XC_MEASURE_COUNT])
+{
     for (int i = 0; i < XC_MEASURE_COUNT; i++) {
         if (measures[i] < rule->bounds[i].min || measures[i] > rule->bounds[i].max)
             return false;
@@ -56,8 +90,19 @@ const xc_rule *xc_rule_match(const xc_registry *registry, const xcopy_request *r
     const xc_table *table = atomic_load_explicit(&registry->table, memory_order_acquire);
     const uint64_t class = UINT64_C(1)
                            << xc_class(request->op, request->src.kind, request->dst.kind);
+    const spacing s = spacing_of(request);
+    const uint64_t measures[XC_MEASURE_COUNT] = {
+        [XC_RUN] = request->run,
+        [XC_SRC_RUN] = request->src_run,
+        [XC_DST_RUN] = request->dst_run,
+        [XC_BYTES] = request->bytes,
+        [XC_COUNT] = request->count,
+        [XC_ENTRIES] = entries,
+        [XC_PITCH] = s.pitch,
+        [XC_ALIGN] = xc_alignment(s.bits),
+    };
     for (const xc_rule *rule = table->rules; rule < table->rules + table->count; rule++) {
-        if (rule->classes & class && within_bounds(rule, request, entries) &&
+        if (rule->classes & class && within_bounds(rule, measures) &&
             on_device(rule, lane->device) && tagged(rule, tag))
             return rule;
     }

@@ -35,6 +35,8 @@ typedef enum xc_measure {
     XC_BYTES,
     XC_COUNT,
     XC_ENTRIES,
+    XC_PITCH,
+    XC_ALIGN,
     XC_MEASURE_COUNT,
 } xc_measure;
 

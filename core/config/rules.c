@@ -13,11 +13,11 @@
 #define RULE_KEYS                                                                                  \
     "backends, op, src, dst, device, tag, min_run, max_run, min_src_run, max_src_run, "            \
     "min_dst_run, max_dst_run, min_bytes, max_bytes, min_count, max_count, "                       \
-    "min_entries, max_entries"
+    "min_entries, max_entries, min_pitch, max_pitch, min_align, max_align"
 
 static const char *const measure_names[XC_MEASURE_COUNT] = {
-    [XC_RUN] = "run",     [XC_SRC_RUN] = "src_run", [XC_DST_RUN] = "dst_run",
-    [XC_BYTES] = "bytes", [XC_COUNT] = "count",     [XC_ENTRIES] = "entries",
+    [XC_RUN] = "run",     [XC_SRC_RUN] = "src_run", [XC_DST_RUN] = "dst_run", [XC_BYTES] = "bytes",
+    [XC_COUNT] = "count", [XC_ENTRIES] = "entries", [XC_PITCH] = "pitch",     [XC_ALIGN] = "align",
 };
 
 /* A rule, and the words for it. Equal words mean equal rules. */

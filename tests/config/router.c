@@ -49,6 +49,22 @@ static void each_condition_matches_up_to_its_edge(void **state)
          REQUEST(.run = 8, .count = 8, .src_run = 64, .dst_run = 63)},
         {RULE("max_dst_run = 8"), REQUEST(.run = 8, .count = 8, .src_run = 64),
          REQUEST(.run = 8, .count = 8, .dst_run = 9)},
+        {RULE("min_pitch = 4K"), REQUEST(.run = 8, .count = 8, .src_run = 64, .pitch = 4096),
+         REQUEST(.run = 8, .count = 8, .pitch = 4095)},
+        {RULE("max_pitch = 64"), REQUEST(.run = 64, .count = 1),
+         REQUEST(.run = 8, .count = 8, .dst_run = 64, .pitch = 65)},
+        {RULE("max_pitch = 64"), REQUEST(XCOPY_OP_DMA, .run = 64, .count = 8),
+         REQUEST(XCOPY_OP_DMA, .run = 8, .count = 8, .pitch = 65)},
+        {RULE("min_pitch = 99"),
+         REQUEST(XCOPY_OP_GATHER_SCATTER, .run = 8, .count = 8, .dst_run = 64, .pitch = 99),
+         REQUEST(XCOPY_OP_GATHER_SCATTER, .run = 8, .count = 8, .src_run = 64, .pitch = 98)},
+        {RULE("min_align = 16"), REQUEST(.run = 48, .count = 8),
+         REQUEST(.run = 48, .count = 8, .pitch = 72)},
+        {RULE("min_align = 128"), REQUEST(.run = 4096, .count = 1), REQUEST(.run = 64, .count = 1)},
+        {RULE("max_align = 4"), REQUEST(XCOPY_OP_DMA, .run = 12, .count = 8, .pitch = 16),
+         REQUEST(XCOPY_OP_DMA, .run = 24, .count = 8)},
+        {RULE("max_align = 1"), REQUEST(XCOPY_OP_GATHER_SCATTER, .run = 9, .count = 8),
+         REQUEST(XCOPY_OP_GATHER_SCATTER, .run = 10, .count = 8)},
         {RULE("min_bytes = 8G"), REQUEST(.run = 1 << 30, .count = 8),
          REQUEST(.run = 1 << 30, .count = 7)},
         {RULE("max_bytes = 64"), REQUEST(.run = 8, .count = 8), REQUEST(.run = 13, .count = 5)},
@@ -121,6 +137,23 @@ static void a_rule_sees_the_tag_of_the_queue(void **state)
     assert_int_equal(served_by(ctx, 8, 2, plain), 'b');
     xcopy_queue_release(tagged);
     xcopy_queue_release(plain);
+    xcopy_close(ctx);
+}
+
+static void an_odd_address_lowers_the_alignment(void **state)
+{
+    (void)state;
+    _Alignas(128) static uint8_t memory[2][256];
+    xcopy_context *ctx = open_ini(RULE("min_align = 64"));
+    static const struct {
+        int dst, src;
+        const char *call;
+    } cases[] = {{64, 0, "run:a"}, {0, 32, "run:b"}, {1, 0, "run:b"}};
+    for (int i = 0; i < 3; i++) {
+        mock.calls[0] = '\0';
+        assert_ok(test_copy(ctx, memory[0] + cases[i].dst, memory[1] + cases[i].src, 128, NULL));
+        assert_contains(mock.calls, cases[i].call);
+    }
     xcopy_close(ctx);
 }
 
@@ -278,6 +311,7 @@ static void explain_refuses_what_no_request_could_be(void **state)
         {REQUEST(.run = 1, .count = 1, .dst = 4), XCOPY_ERR_INVALID, "dst is 4"},
         {REQUEST(.run = 1, .count = 1, .padding = 5), XCOPY_ERR_INVALID, "padding is 5"},
         {REQUEST(.run = 8, .count = 1, .src_run = 7), XCOPY_ERR_INVALID, "src_run is 7"},
+        {REQUEST(.run = 8, .count = 2, .pitch = 7), XCOPY_ERR_INVALID, "pitch is 7"},
         {REQUEST(.run = 1, .count = 1, .layers = 1025), XCOPY_ERR_RANGE, "layers is 1025"},
         {REQUEST(.run = 1, .count = 1, .pixel_size = 17), XCOPY_ERR_RANGE, "pixel_size is 17"},
         {REQUEST(.run = UINT64_MAX, .count = 2), XCOPY_ERR_RANGE, "overflow"},
@@ -305,6 +339,7 @@ int main(void)
         FRESH(each_condition_matches_up_to_its_edge),
         FRESH(force_comes_first_then_rules_in_order_then_the_default),
         FRESH(a_rule_sees_the_tag_of_the_queue),
+        FRESH(an_odd_address_lowers_the_alignment),
         FRESH(entries_tell_a_batch_from_one_box_of_many_rows),
         FRESH(a_rule_for_linear_memory_is_not_listed_under_array_map),
         FRESH(nothing_outside_the_list_is_tried),

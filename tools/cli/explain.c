@@ -52,6 +52,7 @@ static xcopy_explain_params read_request(cli_call *call)
         {"entries", CLI_COUNT, &p.entries, "N", "the boxes of a batch, or the tiles"},
         {"src-run", CLI_SIZE, &p.src_run, "BYTES", "if the source is contiguous for longer"},
         {"dst-run", CLI_SIZE, &p.dst_run, "BYTES", "if the destination is contiguous for longer"},
+        {"pitch", CLI_SIZE, &p.pitch, "BYTES", "how far apart runs start, on a side with gaps"},
         {"device", CLI_TEXT, &device, "N", "the GPU, or 'host' for host arrays; default 0"},
         {"tag", CLI_TEXT, &p.tag, "NAME", "the queue's tag"},
         {"capturing", CLI_FLAG, &capturing, NULL, "the queue is being captured into a graph"},

@@ -34,9 +34,9 @@ static PyObject *explain(PyObject *Py_UNUSED(module), PyObject *args)
     const char *op, *src, *dst;
     PyObject *pad;
     if (!ctx ||
-        !PyArg_ParseTuple(args, "ssskkizIIOIk", &op, &src, &dst, &params.run, &params.count,
+        !PyArg_ParseTuple(args, "ssskkizIIOIkk", &op, &src, &dst, &params.run, &params.count,
                           &params.device, &params.tag, &params.layers, &params.pixel_size, &pad,
-                          &params.flags, &params.entries) ||
+                          &params.flags, &params.entries, &params.pitch) ||
         !read_op(op, &params.op) || !read_kind(src, &params.src) || !read_kind(dst, &params.dst) ||
         !xc_padding_read(pad, &params.padding) || !xc_check(xcopy_explain(ctx, &params, &answer)))
         return NULL;

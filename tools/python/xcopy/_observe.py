@@ -37,6 +37,7 @@ def explain(
     run: int,
     count: int = 1,
     entries: int | None = None,
+    pitch: int | None = None,
     device: int = 0,
     tag: str | None = None,
     layers: int = 1,
@@ -48,15 +49,16 @@ def explain(
     sparse: bool = False,
 ) -> Explanation:
     """Say how `count` runs of `run` contiguous bytes would be routed."""
-    if not all(0 <= number < 2**64 for number in (run, count, entries or 0)):
-        raise ValueError("run, count and entries must be from 0 to 2**64 - 1")
+    optional = entries or 0, pitch or 0
+    if not all(0 <= number < 2**64 for number in (run, count, *optional)):
+        raise ValueError("run, count, entries and pitch must be from 0 to 2**64 - 1")
     if not (0 < layers < 2**32 and 0 < pixel_size < 2**32):
         raise ValueError("layers and pixel_size must be from 1 to 2**32 - 1")
     flags = sum(
         bool(on) << bit for bit, on in enumerate([capturing, device_lists, scatter, sparse])
     )
     rule, backend, candidates = _native.explain(
-        op, src, dst, run, count, device, tag, layers, pixel_size, pad, flags, entries or 0
+        op, src, dst, run, count, device, tag, layers, pixel_size, pad, flags, *optional
     )
     return Explanation(rule, backend, dict(candidates))
 
