@@ -1,14 +1,15 @@
 /*
  * The list grows from the back: each new rule goes first, and is the box of shapes and the backend
- * that remove the most regret. A box is grown one bound at a time, from every possible first one.
+ * that remove the most regret. A box is grown one bound at a time, from many a first one.
  */
 #include "fit.h"
 
 #include <math.h>
 #include <string.h>
 
-/* Bounds are round numbers: 1, 2, 3, 4, 6, 8, 12, ... up to 1.5 GiB. */
-#define STEPS 61
+/* Bounds are round numbers: 1 to 8, 10, 12, 14, 16, 20, 24, ... up to 2 GiB. */
+#define STEPS 120
+#define FIRST_BOUND_EVERY 4 /* steps */
 #define MAX_BOUNDS 3
 
 /* In units of regret: a rule must mend three near misses or a gross one, and more for each bound.
@@ -19,13 +20,12 @@
 const char *const tune_measure_names[TUNE_MEASURES] = {
     [TUNE_RUN] = "run",     [TUNE_BYTES] = "bytes",     [TUNE_ENTRIES] = "entries",
     [TUNE_COUNT] = "count", [TUNE_SRC_RUN] = "src_run", [TUNE_DST_RUN] = "dst_run",
+    [TUNE_ALIGN] = "align",
 };
 
 static uint64_t step_value(int step)
 {
-    if (step == 0)
-        return 1;
-    return (uint64_t)(step % 2 ? 2 : 3) << (step - 1) / 2;
+    return step < 3 ? (uint64_t)step + 1 : (uint64_t)(4 + (step - 3) % 4) << (step - 3) / 4;
 }
 
 double tune_cost(const tune_point *point, const tune_rule *rule)
@@ -84,6 +84,7 @@ typedef struct search {
     size_t count;
     /* The steps at or below, and at or above, each measure of each point. */
     uint8_t below[TUNE_MAX_POINTS][TUNE_MEASURES], above[TUNE_MAX_POINTS][TUNE_MEASURES];
+    uint8_t least[TUNE_MEASURES], most[TUNE_MEASURES]; /* of those */
     double gains[TUNE_MAX_POINTS]; /* if the point went to the backend in hand */
     int max_bounds;
     tune_rule best;
@@ -94,8 +95,32 @@ static double profit(const search *s, const tune_rule *rule)
 {
     double total = -price(rule);
     for (size_t i = 0; i < s->count; i++)
-        total += contains(rule, &s->points[i]) ? s->gains[i] : 0;
+        total += s->gains[i] != 0 && contains(rule, &s->points[i]) ? s->gains[i] : 0;
     return total;
+}
+
+/* A bound, and the gain of the points that it leaves out. */
+typedef struct cut {
+    uint64_t *bound;
+    uint64_t value;
+    double gain;
+} cut;
+
+/* Tries each step from `first` on. Of steps that leave the same points out, the middle is safest.
+ */
+static void sweep(const double gains[STEPS], int first, int direction, uint64_t *bound, cut *best)
+{
+    double left_out = 0;
+    for (int step = first, next; step > 0 || direction > 0; step = next) {
+        left_out += gains[step];
+        next = step + direction;
+        while (next > 0 && next < STEPS - 1 && gains[next] == 0)
+            next += direction;
+        if (next < 0 || next >= STEPS)
+            return;
+        if (left_out < best->gain - 1e-9)
+            *best = (cut){bound, step_value(next - (next - step - direction) / 2), left_out};
+    }
 }
 
 /* Adds the one bound that raises the rule's gain most. False if none pays for itself. */
@@ -103,41 +128,35 @@ static bool tighten(const search *s, tune_rule *rule)
 {
     double from[TUNE_MEASURES][STEPS] = {0}, upto[TUNE_MEASURES][STEPS] = {0};
     for (size_t i = 0; i < s->count; i++) {
-        if (!contains(rule, &s->points[i]))
+        if (s->gains[i] == 0 || !contains(rule, &s->points[i]))
             continue;
         for (int m = 0; m < TUNE_MEASURES; m++) {
             from[m][s->below[i][m]] += s->gains[i];
             upto[m][s->above[i][m]] += s->gains[i];
         }
     }
-    uint64_t *bound = NULL, value = 0;
-    double least = -BOUND_PRICE;
+    cut best = {.gain = -BOUND_PRICE};
     for (int m = 0; m < TUNE_MEASURES; m++) {
-        double cut_low = 0, cut_high = 0; /* the gain of the points that a bound leaves out */
-        for (int low = 1, high = STEPS - 2; low < STEPS; low++, high--) {
-            cut_low += from[m][low - 1];
-            cut_high += upto[m][high + 1];
-            if (cut_low < least - 1e-9) {
-                least = cut_low;
-                bound = &rule->min[m];
-                value = step_value(low);
-            }
-            if (cut_high < least - 1e-9) {
-                least = cut_high;
-                bound = &rule->max[m];
-                value = step_value(high);
-            }
-        }
+        sweep(from[m], 0, 1, &rule->min[m], &best);
+        sweep(upto[m], STEPS - 1, -1, &rule->max[m], &best);
     }
-    if (bound)
-        *bound = value;
-    return bound != NULL;
+    if (best.bound)
+        *best.bound = best.value;
+    return best.bound != NULL;
 }
 
+/* Each bound was placed without those after it, and so is placed again. */
 static void grow(search *s, tune_rule rule, int bounds)
 {
     while (bounds < s->max_bounds && tighten(s, &rule))
         bounds++;
+    for (int i = 0; i < 2 * TUNE_MEASURES; i++) {
+        uint64_t *bound = &(i % 2 ? rule.max : rule.min)[i / 2];
+        if (*bound) {
+            *bound = 0;
+            tighten(s, &rule);
+        }
+    }
     const double earned = profit(s, &rule);
     if (earned > s->best_profit + 1e-9) {
         s->best = rule;
@@ -160,10 +179,12 @@ static void try_backend(search *s, const tune_rules *rules, size_t backend)
         return;
     grow(s, open, 0);
     for (int m = 0; s->max_bounds && m < TUNE_MEASURES; m++) {
-        for (int step = 0; step < 2 * STEPS; step++) {
-            tune_rule rule = open;
-            (step % 2 ? rule.max : rule.min)[m] = step_value(step / 2);
-            grow(s, rule, 1);
+        for (int step = s->least[m]; step < s->most[m]; step += FIRST_BOUND_EVERY) {
+            tune_rule from = open, upto = open;
+            from.min[m] = step_value(step + 1);
+            upto.max[m] = step_value(step);
+            grow(s, from, 1);
+            grow(s, upto, 1);
         }
     }
 }
@@ -189,6 +210,7 @@ static void prune(const search *s, tune_rules *rules)
 
 static void place_points(search *s)
 {
+    memset(s->least, STEPS, sizeof s->least);
     for (size_t i = 0; i < s->count; i++) {
         for (int m = 0; m < TUNE_MEASURES; m++) {
             const uint64_t value = s->points[i].measures[m];
@@ -197,6 +219,8 @@ static void place_points(search *s)
                 step++;
             s->below[i][m] = step;
             s->above[i][m] = step + (step_value(step) < value);
+            s->least[m] = step < s->least[m] ? step : s->least[m];
+            s->most[m] = step > s->most[m] ? step : s->most[m];
         }
     }
 }

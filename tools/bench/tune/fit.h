@@ -5,7 +5,7 @@
 #include <xcopy/base.h>
 
 #define TUNE_MAX_RULES 8
-#define TUNE_MAX_POINTS 1000
+#define TUNE_MAX_POINTS 2000
 
 /* A route is good if it takes at most this many times as long as the best. */
 #define TUNE_GOOD 1.05
@@ -18,6 +18,7 @@ typedef enum tune_measure {
     TUNE_COUNT,
     TUNE_SRC_RUN,
     TUNE_DST_RUN,
+    TUNE_ALIGN,
     TUNE_MEASURES
 } tune_measure;
 

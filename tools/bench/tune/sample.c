@@ -11,8 +11,11 @@
 /* A backend that needs longer than this for part of a job may be too slow to finish it. */
 #define PATIENCE_US 150.0
 
-/* A backend this many times slower than another is not worth repeating. */
-#define HOPELESS (1.5 * TUNE_SM_PREMIUM)
+/* A backend whose part of a job makes it this many times slower than another does no more. */
+#define HOPELESS (3 * TUNE_SM_PREMIUM)
+
+/* Backends within this factor of the best are timed side by side. */
+#define CLOSE 1.4
 
 /* Each power of two from `low` to `high` is as likely as any other. */
 static uint64_t spread(uint64_t *seed, uint64_t low, uint64_t high)
@@ -96,6 +99,8 @@ bench_job tune_shape(const tuner *t, const tune_group *group, uint64_t *seed, tu
                                         : some_tiles)(t->rig, group->path, seed, bytes, point);
     uint64_t *measures = point->measures;
     measures[TUNE_RUN] = xc_max(xc_min(measures[TUNE_SRC_RUN], measures[TUNE_DST_RUN]), 1);
+    measures[TUNE_ALIGN] =
+        xc_alignment(measures[TUNE_RUN]); /* it divides all pitches and offsets */
     measures[TUNE_BYTES] = job.bytes;
     measures[TUNE_ENTRIES] = job.box_count;
     measures[TUNE_COUNT] = job.bytes / measures[TUNE_RUN];
@@ -111,45 +116,55 @@ static xcopy_status open_trial(tuner *t, const bench_job *job, size_t backend, b
     return XCOPY_OK;
 }
 
+/*
+ * Lowers a time to the least of a few more runs. The first found the memory as the backend before
+ * had left it, perhaps in a CPU's cache, and any run may meet a stall of the machine.
+ */
+static xcopy_status repeat(bench_trial *trial, double *us)
+{
+    BENCH_TRY(bench_trials_time(trial, 1, (bench_effort){1, 3, 100}));
+    *us = fmin(*us, trial->samples[0]);
+    trial->sample_count = 0;
+    trial->spent_us = 0;
+    return XCOPY_OK;
+}
+
 /* A first estimate: from a small part, and if that shows a backend has a chance, from the whole. */
 static xcopy_status scout(bench_trial *trial, double best_us, double *us)
 {
     const uint64_t units = trial->job->units;
     BENCH_TRY(bench_trial_check(trial, PATIENCE_US));
     *us = trial->us * (double)units / (double)trial->step;
-    if (trial->step < units && (best_us == 0 || *us < 2 * HOPELESS * best_us)) {
+    BENCH_TRY(repeat(trial, us));
+    if (trial->step < units && (best_us == 0 || *us < HOPELESS * best_us)) {
         BENCH_TRY(bench_trial_check(trial, 0));
         *us = trial->us;
+        BENCH_TRY(repeat(trial, us));
     }
     return XCOPY_OK;
 }
 
-/*
- * Repeats the trials that have a chance, which move to the front with their `backends`: first for
- * the least of a few times, and then, if some are still close, for the medians of many.
- */
+/* Times the trials that are close, which move to the front with their `backends`, side by side. */
 static xcopy_status run_off(bench_trial *trials, size_t *backends, size_t count,
                             bench_effort effort, tune_point *point)
 {
-    for (unsigned pass = 0; pass < 2; pass++) {
-        const double limit = tune_best(point) * (pass ? 1.4 : 2 * HOPELESS);
-        size_t close = 0;
-        for (size_t i = 0; i < count; i++) {
-            if (point->cost[backends[i]] > limit + (pass ? 0 : PATIENCE_US))
-                continue;
-            const bench_trial trial = trials[i];
-            const size_t backend = backends[i];
-            trials[i] = trials[close];
-            backends[i] = backends[close];
-            trials[close] = trial;
-            backends[close++] = backend;
-        }
-        if (pass && close < 2)
-            break;
-        BENCH_TRY(bench_trials_time(trials, close, pass ? effort : (bench_effort){2, 3, 100}));
-        for (size_t i = 0; i < close; i++)
-            point->cost[backends[i]] = pass ? trials[i].us : trials[i].samples[0];
+    const double limit = CLOSE * tune_best(point);
+    size_t close = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (point->cost[backends[i]] > limit)
+            continue;
+        const bench_trial trial = trials[i];
+        const size_t backend = backends[i];
+        trials[i] = trials[close];
+        backends[i] = backends[close];
+        trials[close] = trial;
+        backends[close++] = backend;
     }
+    if (close < 2)
+        return XCOPY_OK;
+    BENCH_TRY(bench_trials_time(trials, close, effort));
+    for (size_t i = 0; i < close; i++)
+        point->cost[backends[i]] = trials[i].us;
     return XCOPY_OK;
 }
 
@@ -171,7 +186,7 @@ xcopy_status tune_time(tuner *t, const bench_job *job, bench_effort effort, tune
             status = XCOPY_OK;
         }
     }
-    if (status == XCOPY_OK && count > 1)
+    if (status == XCOPY_OK)
         status = run_off(trials, backends, count, effort, point);
     while (count)
         bench_trial_close(&trials[--count]);

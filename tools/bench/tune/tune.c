@@ -99,7 +99,7 @@ static xcopy_status add_point(tuner *t, tune_group *group, uint64_t *seed)
 {
     tune_point *point = &group->points[group->count];
     bench_job job = tune_shape(t, group, seed, point);
-    const xcopy_status status = tune_time(t, &job, (bench_effort){3, 15, 250}, point);
+    const xcopy_status status = tune_time(t, &job, (bench_effort){5, 15, 300}, point);
     bench_job_free(&job);
     for (size_t i = 0; i < XCOPY_MAX_BACKENDS; i++)
         point->cost[i] *= premium(t, group, i);
@@ -191,7 +191,7 @@ int cli_tune(cli_call *call)
     cli_parse(call, (const cli_option[]){
                         {"for", CLI_CHOICE, &goal, "speed,sms",
                          "the fastest routes, or ones that leave the SMs free"},
-                        {"seconds", CLI_COUNT, &seconds, "N", "how long to measure; default 20"},
+                        {"seconds", CLI_COUNT, &seconds, "N", "how long to measure; default 45"},
                         {"quick", CLI_FLAG, &quick, NULL, "small shapes only, for one second"},
                         {0},
                     });

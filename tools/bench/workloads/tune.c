@@ -8,125 +8,183 @@
 
 #include "bench.h"
 
-#define SHAPES 450
-#define SEED 2 /* tuning starts from 1 */
+#define SHAPES 750
+#define FIRST_SEED 2 /* tuning starts from 1 */
 #define WANTED_SHARE 0.95
 
+/* The bus and the host slow down for milliseconds at a time, so a shape's timings lie far apart. */
+#define SWEEPS 3
+
+typedef struct shape {
+    const tune_group *group;
+    uint64_t seed;
+    double timings[XCOPY_MAX_BACKENDS][SWEEPS];
+    tune_point point; /* with their medians */
+} shape;
+
+typedef struct sample {
+    tuner tuner;
+    shape *shapes;
+    size_t count;
+} sample;
+
 typedef struct tally {
-    unsigned shapes, good;
+    unsigned good;
     uint64_t bytes;
     double routed_us, best_us, worst;
-    char worst_shape[96];
+    const shape *worst_shape;
 } tally;
 
-/* The cost of the backend that the context picks for the job. */
-static xcopy_status routed_cost(const tuner *t, xcopy_context *ctx, const bench_job *job,
-                                const tune_point *point, double *us)
+/* With a GPU, copies within host memory are left out: they have one backend, and cannot miss. */
+static void sample_draw(sample *s)
 {
-    bench_trial trial;
-    char served[XC_MAX_NAME + 1];
+    const tuner *t = &s->tuner;
+    for (size_t turn = 0, drawn = 0; drawn < s->count; turn++) {
+        const tune_group *group = &t->groups[turn % t->group_count];
+        if (!t->rig->gpu || group->path.src != XCOPY_KIND_HOST ||
+            group->path.dst != XCOPY_KIND_HOST)
+            s->shapes[drawn++] = (shape){group, FIRST_SEED + turn};
+    }
+}
+
+static bench_job shape_job(const sample *s, const shape *it, tune_point *point)
+{
+    uint64_t seed = it->seed;
+    return tune_shape(&s->tuner, it->group, &seed, point);
+}
+
+static xcopy_status shape_time(sample *s, shape *it, unsigned sweep)
+{
+    bench_job job = shape_job(s, it, &it->point);
+    const xcopy_status status = tune_time(&s->tuner, &job, (bench_effort){7, 31, 600}, &it->point);
+    bench_job_free(&job);
+    for (size_t i = 0; i < XCOPY_MAX_BACKENDS; i++) {
+        it->timings[i][sweep] = it->point.cost[i];
+        it->point.cost[i] = bench_median(it->timings[i], sweep + 1);
+    }
+    return status;
+}
+
+/* Close it even if it fails to open. */
+static xcopy_status sample_open(sample *s, bench_rig *rig)
+{
+    BENCH_TRY(tune_open(&s->tuner, rig, TUNE_FOR_SPEED));
+    if (!s->tuner.group_count)
+        return xcopy_error_set(XCOPY_ERR_UNAVAILABLE, "no backend can copy");
+    s->count = rig->quick ? SHAPES / 25 : SHAPES;
+    s->shapes = bench_alloc(s->count, sizeof *s->shapes);
+    if (!s->shapes)
+        return XCOPY_ERR_NO_MEMORY;
+    sample_draw(s);
+    for (size_t done = 0; done < SWEEPS * s->count; done++) {
+        cli_progress(done, SWEEPS * s->count, "timing the backends on a sample of shapes");
+        BENCH_TRY(shape_time(s, &s->shapes[done % s->count], (unsigned)(done / s->count)));
+    }
+    return XCOPY_OK;
+}
+
+/* Runs and verifies the shape, and gives the cost of the backend that the context picked. */
+static xcopy_status routed_cost(const sample *s, xcopy_context *ctx, const shape *it, double *us)
+{
+    tune_point unused;
+    bench_job job = shape_job(s, it, &unused);
     const bench_calls before = bench_calls_now(ctx);
-    xcopy_status status = bench_trial_open(&trial, job, (bench_route){ctx});
-    if (status == XCOPY_OK)
-        status = bench_job_clear(job);
-    if (status == XCOPY_OK)
-        status = bench_trial_check(&trial, 0);
-    bench_trial_close(&trial);
+    xcopy_status status = job.status;
+    if (status == XCOPY_OK) {
+        bench_trial trial;
+        status = bench_trial_open(&trial, &job, (bench_route){ctx});
+        if (status == XCOPY_OK)
+            status = bench_job_clear(&job);
+        if (status == XCOPY_OK)
+            status = bench_trial_check(&trial, 0);
+        bench_trial_close(&trial);
+    }
+    bench_job_free(&job);
     BENCH_TRY(status);
+
+    char served[XC_MAX_NAME + 1];
     bench_calls_since(ctx, &before, served, sizeof served);
-    for (size_t i = 0; i < t->backends[job->op].count; i++) {
-        *us = point->cost[i];
-        if (*us > 0 && strcmp(served, t->backends[job->op].names[i]) == 0)
+    const tune_backends *backends = &s->tuner.backends[it->group->op];
+    for (size_t i = 0; i < backends->count; i++) {
+        *us = it->point.cost[i];
+        if (*us > 0 && strcmp(served, backends->names[i]) == 0)
             return XCOPY_OK;
     }
     return xcopy_error_set(XCOPY_ERR_INVALID, "a shape went to '%s', which was not timed", served);
 }
 
-static xcopy_status add_shape(tuner *t, xcopy_context *ctx, const tune_group *group, uint64_t *seed,
-                              tally *sum)
+static void tally_add(tally *sum, const shape *it, double us)
 {
-    tune_point point;
-    double us = 0;
-    bench_job job = tune_shape(t, group, seed, &point);
-    xcopy_status status = tune_time(t, &job, (bench_effort){7, 31, 600}, &point);
-    if (status == XCOPY_OK)
-        status = routed_cost(t, ctx, &job, &point, &us);
-    bench_job_free(&job);
-    BENCH_TRY(status);
-    const double best = tune_best(&point);
-    sum->shapes++;
+    const double best = tune_best(&it->point);
     sum->good += us <= best * TUNE_GOOD;
-    sum->bytes += job.bytes;
+    sum->bytes += it->point.measures[TUNE_BYTES];
     sum->routed_us += us;
     sum->best_us += best;
     if (us / best > sum->worst) {
         sum->worst = us / best;
-        snprintf(sum->worst_shape, sizeof sum->worst_shape, "%s from %s to %s, %llu x %llu B",
-                 xcopy_op_name(group->op), xcopy_kind_name(group->path.src),
-                 xcopy_kind_name(group->path.dst), (unsigned long long)point.measures[TUNE_COUNT],
-                 (unsigned long long)point.measures[TUNE_RUN]);
+        sum->worst_shape = it;
     }
-    return XCOPY_OK;
 }
 
-/* With a GPU, copies within host memory are left out: they have one backend, and cannot miss. */
-static xcopy_status judge(bench_run *bench, tuner *t, xcopy_context *ctx, bool has_target)
+static xcopy_status judge(bench_run *bench, const sample *s, xcopy_context *ctx, bool has_target)
 {
-    const unsigned wanted = t->rig->quick ? SHAPES / 10 : SHAPES;
-    tally sum = {0};
-    uint64_t seed = SEED;
-    for (size_t i = 0; sum.shapes < wanted; i = i + 1 < t->group_count ? i + 1 : 0) {
-        const tune_group *group = &t->groups[i];
-        cli_progress(sum.shapes, wanted, "%s", bench->workload);
-        if (!t->rig->gpu || group->path.src != XCOPY_KIND_HOST ||
-            group->path.dst != XCOPY_KIND_HOST)
-            BENCH_TRY(add_shape(t, ctx, group, &seed, &sum));
+    tally sum = {.worst_shape = s->shapes};
+    for (size_t i = 0; i < s->count; i++) {
+        double us = 0;
+        cli_progress(i, s->count, "%s", bench->workload);
+        BENCH_TRY(routed_cost(s, ctx, &s->shapes[i], &us));
+        tally_add(&sum, &s->shapes[i], us);
     }
     /* There is no one flat copy here: the limit is the best backend for each shape. */
     bench_result result = {"any", sum.bytes, sum.routed_us, sum.best_us,
                            .peers = {{"best", sum.best_us}}};
+    const double share = sum.good / (double)s->count;
     if (has_target)
-        result.target = (bench_target){.other = "95% within 5% of best",
-                                       .other_missed = sum.good < WANTED_SHARE * sum.shapes};
+        result.target =
+            (bench_target){.other = "95% within 5% of best", .other_missed = share < WANTED_SHARE};
+    const tune_group *group = sum.worst_shape->group;
+    const uint64_t *measures = sum.worst_shape->point.measures;
     snprintf(result.note, sizeof result.note,
-             "%u of %u shapes (%.1f%%) within 5%% of the best backend; the worst (%s) takes %.2fx",
-             sum.good, sum.shapes, 100.0 * sum.good / sum.shapes, sum.worst_shape, sum.worst);
+             "%u of %zu shapes (%.1f%%) within 5%% of the best backend; the worst (%s from %s to "
+             "%s, %" PRIu64 " x %" PRIu64 " B) takes %.2fx",
+             sum.good, s->count, 100 * share, xcopy_op_name(group->op),
+             xcopy_kind_name(group->path.src), xcopy_kind_name(group->path.dst),
+             measures[TUNE_COUNT], measures[TUNE_RUN], sum.worst);
     bench_report(bench, &result);
     return XCOPY_OK;
 }
 
-static xcopy_status tune_and_judge(bench_run *bench, tuner *t)
+static xcopy_status tune_and_judge(bench_run *bench, sample *s)
 {
     char *text = NULL;
     xcopy_context *ctx = NULL;
-    BENCH_TRY(tune_run(t, t->rig->quick ? 1 : TUNE_SECONDS));
-    xcopy_status status = tune_write(t, &text);
+    BENCH_TRY(tune_run(&s->tuner, bench->rig->quick ? 1 : TUNE_SECONDS));
+    xcopy_status status = tune_write(&s->tuner, &text);
     if (status == XCOPY_OK)
         status = xcopy_open(xcopy_open_params(.config_text = text), &ctx);
     if (status == XCOPY_OK)
-        status = judge(bench, t, ctx, true);
+        status = judge(bench, s, ctx, true);
     xcopy_close(ctx);
     free(text);
     return status;
 }
 
-static void run_row(bench_run *bench, bool tune)
-{
-    tuner t;
-    xcopy_status status = tune_open(&t, bench->rig, TUNE_FOR_SPEED);
-    if (status == XCOPY_OK && !t.group_count)
-        status = xcopy_error_set(XCOPY_ERR_UNAVAILABLE, "no backend can copy");
-    if (status == XCOPY_OK)
-        status = tune ? tune_and_judge(bench, &t) : judge(bench, &t, bench->rig->ctx, false);
-    if (status != XCOPY_OK)
-        bench_fail(bench, status);
-    tune_close(&t);
-}
-
+/* Both rows are judged by the same timings. */
 void bench_tune_family(bench_run *bench)
 {
-    if (!bench->force && bench_wants(bench, "tune file in force"))
-        run_row(bench, false);
-    if (!bench->force && bench_wants(bench, "tune new file"))
-        run_row(bench, true);
+    static const char *const rows[] = {"tune file in force", "tune new file"};
+    sample s = {0};
+    xcopy_status status = XCOPY_OK;
+    for (size_t i = 0; i < COUNT_OF(rows) && status == XCOPY_OK; i++) {
+        if (bench->force || !bench_wants(bench, "%s", rows[i]))
+            continue;
+        if (!s.shapes)
+            status = sample_open(&s, bench->rig);
+        if (status == XCOPY_OK)
+            status = i ? tune_and_judge(bench, &s) : judge(bench, &s, bench->rig->ctx, false);
+        if (status != XCOPY_OK)
+            bench_fail(bench, status);
+    }
+    free(s.shapes);
+    tune_close(&s.tuner);
 }
