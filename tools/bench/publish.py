@@ -30,6 +30,8 @@ class Row:
     met: bool
     note: str
     python: bool
+    replay_us: float | None  # from a CUDA graph, beside the peers that are replayed too
+    replay_peers: dict[str, float]
 
     @property
     def family(self) -> str:
@@ -41,8 +43,11 @@ class Row:
 
     @property
     def speedup(self) -> float | None:
-        """Over the fastest peer."""
-        return min(self.peers.values()) / self.us if self.peers else None
+        """Over the fastest peer: the lesser, if there are calls and replays."""
+        races = (self.us, self.peers), (self.replay_us, self.replay_peers)
+        return min(
+            (peer / us for us, peers in races if us for peer in peers.values()), default=None
+        )
 
 
 def load(paths: Iterable[Path], python: bool, gpus: set[str]) -> list[Row]:
@@ -55,6 +60,7 @@ def load(paths: Iterable[Path], python: bool, gpus: set[str]) -> list[Row]:
                 raise ValueError("a --quick run is too rough to publish")
             gpus.add(run["gpu"] or "no GPU")
             for row in run["rows"]:
+                replay = row.get("replay", {"us": None, "peers": {}})
                 rows[row["workload"]] = Row(
                     row["workload"],
                     row["backend"],
@@ -68,6 +74,8 @@ def load(paths: Iterable[Path], python: bool, gpus: set[str]) -> list[Row]:
                     row["met"],
                     row.get("note", ""),
                     python,
+                    replay["us"],
+                    replay["peers"],
                 )
         except KeyError as error:
             raise ValueError(f"{path}: {error} is missing") from error
@@ -97,10 +105,18 @@ def cells(row: Row) -> list[str]:
     flat = f"{row.flat_us / row.us:.2f}" if row.flat_us else ""
     if row.flat_us and row.kernel_flat_us and row.kernel_flat_us > row.flat_us:
         flat += f" / {row.kernel_flat_us / row.us:.2f}"
-    peers = ", ".join(
-        f"{name} {'~' if name in row.scaled else ''}{figure(us / row.us)}"
-        for name, us in row.peers.items()
-    )
+
+    def speedups(own_us: float, peers: dict[str, float]) -> str:
+        return ", ".join(
+            f"{name} {'~' if name in row.scaled else ''}{figure(us / own_us)}"
+            for name, us in peers.items()
+        )
+
+    peers = speedups(row.us, row.peers)
+    if row.replay_us:
+        peers += (
+            f"; replayed in {figure(row.replay_us)} µs: {speedups(row.replay_us, row.replay_peers)}"
+        )
     return [
         row.workload.partition(" ")[2] or row.workload,
         row.backend,

@@ -11,9 +11,9 @@ from collections.abc import Iterator
 import xcopy
 
 from . import cpu
-from .measure import Row, Workload, measure
+from .measure import Row, Workload, measure, show
 
-SECONDS = 0.015  # of samples for each form, and at least five of them
+SECONDS = 0.012  # of samples for each form that has a chance
 
 
 def gpu_name() -> str | None:
@@ -39,11 +39,24 @@ def workloads(gpu: bool) -> Iterator[Workload]:
 
 
 def describe(row: Row) -> str:
-    peers = "  ".join(f"{name} {us:.1f}" for name, us in row["peers"].items())
-    return (
+    def times(peers: dict[str, float]) -> str:
+        return "  ".join(f"{name} {us:.1f}" for name, us in peers.items())
+
+    line = (
         f"{row['workload']:<40}{row['backend']:<12}{row['us']:>9.1f}{row['flat_us']:>9.1f}"
-        f"  {'met   ' if row['met'] else 'MISSED'}  {peers}  {row.get('note', '')}"
-    ).rstrip()
+        f"  {'met   ' if row['met'] else 'MISSED'}  {times(row['peers'])}"
+    )
+    if replay := row.get("replay"):
+        line += f"  | from a graph: {times({'xcopy': replay['us'], **replay['peers']})}"
+    return line
+
+
+def profile(chosen: list[Workload]) -> int:
+    from .gpu import profiled
+
+    for workload in chosen:
+        show(workload, profiled)
+    return 0
 
 
 def main() -> int:
@@ -58,12 +71,19 @@ def main() -> int:
         metavar=("I", "N"),
         help="time nothing, but fill the compilers' caches for part I of N",
     )
+    parser.add_argument(
+        "--profile",
+        action="store_true",
+        help="time nothing, but run xcopy and its two fastest peers once for a CUDA profiler",
+    )
     options = parser.parse_args()
 
     gpu = None if options.cpu else gpu_name()
     chosen = [w for w in workloads(gpu is not None) if re.search(options.filter, w.name)]
     if not chosen:
         parser.error(f"no workload matches {options.filter!r}")
+    if options.profile:
+        return profile(chosen) if gpu else parser.error("--profile needs a GPU")
     part, parts = options.warm or (0, 1)
     chosen = chosen[part * len(chosen) // parts : (part + 1) * len(chosen) // parts]
 

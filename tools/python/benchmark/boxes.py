@@ -28,7 +28,7 @@ def _row_peers(dst: Any, src: Any, word: int, pageable: bool) -> list[tuple[str,
     if not pageable:
         near = gpu.mapped(to), gpu.mapped(source)
         peers += [("CuPy", partial(cupy.copyto, gpu.as_cupy(to), gpu.as_cupy(source)))]
-        peers += [("PyTorch", partial(near[0].copy_, near[1]))]
+        peers += gpu.eager(partial(near[0].copy_, near[1]))
         a, b = (gpu.words(gpu.mapped(side), min(word, 8)) for side in (dst, src))
         peers += kernels.forms(kernels.rows, a.numel(), a, b, a.shape[1], a.stride(0), b.stride(0))
         if dst.is_cuda and src.is_cuda:
@@ -62,7 +62,7 @@ def face() -> Trial:
     dst = gpu.memory("device", 8 * 512**2)
     to, source = dst.view(torch.int64).view(512, 512), grid[:, :, 1]
     peers: list[tuple[str, Run]] = [
-        ("PyTorch", partial(to.copy_, source)),
+        *gpu.eager(partial(to.copy_, source)),
         ("torch.compile", gpu.compiled(_assign, to, source)),
         ("CuPy", partial(cupy.copyto, gpu.as_cupy(to), gpu.as_cupy(source))),
         *kernels.forms(kernels.rows, to.numel(), to, source, 1, 1, 512),
@@ -89,7 +89,7 @@ def regions() -> Trial:
     flat, packed = fields.flatten(), dst.view(torch.int64)
     peers: list[tuple[str, Run]] = [
         ("PyTorch", gpu.graphed(partial(torch._foreach_copy_, targets, sources))),
-        ("PyTorch", partial(torch.index_select, flat, 0, index, out=packed)),
+        *gpu.eager(partial(torch.index_select, flat, 0, index, out=packed)),
         ("CuPy", partial(gpu.as_cupy(flat).take, gpu.as_cupy(index), out=gpu.as_cupy(packed))),
     ]
     return gpu.trial(dst, want, len(dst), "device", xcopy.plan_copy(targets, sources).run, peers)
@@ -111,7 +111,7 @@ def small(size: int, form: str) -> Trial:
     ]
     trial = gpu.trial(dst, want, size, "device", forms[form], peers)
     trial.flat = partial(cupy.cuda.runtime.memcpyAsync, dst.data_ptr(), src.data_ptr(), size, 3, 0)
-    trial.calls, trial.graphed = 256, None
+    trial.calls = 256
     return trial
 
 

@@ -1,11 +1,12 @@
 """Memory for the GPU workloads, and the means to give each peer its best form.
 
 Peers see pinned memory as GPU memory, so that their kernels can reach it with no staging. Those
-that take long to launch from Python are replayed from a CUDA graph. xcopy is called directly.
+that take long to launch from Python are replayed from a CUDA graph.
 """
 
+import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import cupy
@@ -13,7 +14,7 @@ import torch
 
 import xcopy
 
-from .measure import Run, Trial
+from .measure import Replay, Run, Trial
 
 MIB = 1 << 20
 GUARD = 0xA5
@@ -69,14 +70,19 @@ def _capture_stream() -> Any:
     return torch.cuda.Stream()
 
 
-def graphed(run: Run) -> Run:
+def graphed(run: Run) -> Replay:
     run()
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.stream(_capture_stream()):
         graph.capture_begin()
         run()
         graph.capture_end()
-    return lambda: (graph.replay(), run)
+    return Replay(graph.replay, run)
+
+
+def eager(run: Run) -> list[tuple[str, Run]]:
+    """Eager PyTorch, called and replayed."""
+    return [("PyTorch", run), ("PyTorch", graphed(run))]
 
 
 def compiled(function: Callable[..., object], *arguments: object) -> Run:
@@ -98,9 +104,16 @@ def trial(
         reset=lambda: seen.fill_(GUARD),
         is_right=lambda: bool(seen.cuda().equal(want)),
         wait=torch.cuda.current_stream().synchronize,
-        graphed=graphed if seen.is_cuda and source != "host" else None,
+        graphed=graphed,
     )
 
 
 def guarded(size: int) -> Any:
     return memory("device", size).fill_(GUARD)
+
+
+@contextlib.contextmanager
+def profiled(name: str) -> Iterator[None]:
+    """Turns a profiler on, within an NVTX range."""
+    with torch.cuda.profiler.profile(), torch.cuda.nvtx.range(name):
+        yield

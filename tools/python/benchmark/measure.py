@@ -1,10 +1,12 @@
 """Verifies and times the contenders of one workload."""
 
 import collections
+import random
 import statistics
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import xcopy
@@ -20,6 +22,23 @@ ROW_SHAPES = [
 BLOCK_SIZES = [256, 576, 4 << 10, 32 << 10, 256 << 10, 2 << 20]
 TILE_SHAPES = [(side, pixel) for side in (16, 64, 224) for pixel in (1, 3)]
 
+BURST = 3  # samples in a turn, after one run that brings caches and threads to the form's liking
+TURNS = 3  # at least
+MOST_SAMPLES = 90
+HOPELESS = 1.5  # a form that takes so many times as long as the best gets no turns
+CLOSE = 0.9, 1.02  # a race with a speed-up in this range gets three times the time
+
+
+@dataclass
+class Replay:
+    """A run from a CUDA graph. That skips the host's share, so it races only other replays."""
+
+    launch: Run
+    captured: Run  # keeps its arrays alive
+
+    def __call__(self) -> None:
+        self.launch()
+
 
 @dataclass
 class Trial:
@@ -34,7 +53,7 @@ class Trial:
     wait: Run = lambda: None
     calls: int = 1  # in one sample: many, where the host's time is what counts
     lead: tuple[str, float] | None = None  # a peer, and the factor by which to beat it
-    graphed: Callable[[Run], Run] | None = None  # captures a run, if this one can be captured
+    graphed: Callable[[Run], Replay] | None = None  # captures xcopy's run, where peers have Replays
 
 
 class Workload(NamedTuple):
@@ -52,23 +71,74 @@ def widest(*sizes: int, most: int = 16) -> int:
     return next(n for n in (16, 8, 4, 2, 1) if n <= most and not any(s % n for s in sizes))
 
 
-def _sample(trial: Trial, run: Run) -> float:
-    start = time.perf_counter()
-    for _ in range(trial.calls):
-        run()
-    trial.wait()
-    return (time.perf_counter() - start) / trial.calls * 1e6
+@dataclass
+class _Form:
+    name: str
+    run: Run
+    samples: list[float] = field(default_factory=list)
+    host_samples: list[float] = field(default_factory=list)  # until the call returns
+
+    @property
+    def us(self) -> float:
+        return statistics.median(self.samples)
+
+    @property
+    def replayed(self) -> bool:
+        return isinstance(self.run, Replay)
+
+    def sample(self, trial: Trial) -> None:
+        start = time.perf_counter()
+        for _ in range(trial.calls):
+            self.run()
+        submitted = time.perf_counter()
+        trial.wait()
+        self.samples.append((time.perf_counter() - start) / trial.calls * 1e6)
+        self.host_samples.append((submitted - start) / trial.calls * 1e6)
 
 
-def _time(trial: Trial, run: Run, seconds: float, rival: float = float("inf")) -> float:
-    """The median, in microseconds. A form that is far behind its own peer's best gets two tries."""
-    samples = [_sample(trial, run)]
-    deadline = time.perf_counter() + seconds
-    while seconds and len(samples) < 40 and (len(samples) < 5 or time.perf_counter() < deadline):
-        samples.append(_sample(trial, run))
-        if min(samples) > 2 * rival:
-            return min(samples)
-    return statistics.median(samples)
+def _take_turns(trial: Trial, forms: list[_Form], seconds: float) -> None:
+    """In a shuffled order, so that the drift of the bus and of the host falls on all alike."""
+    deadline = time.perf_counter() + seconds * len(forms)
+    shuffle = random.Random(1).sample
+    for turn in range(MOST_SAMPLES // BURST):
+        if turn >= TURNS and time.perf_counter() > deadline:
+            return
+        for form in shuffle(forms, len(forms)):
+            form.run()
+            trial.wait()
+            for _ in range(BURST):
+                form.sample(trial)
+
+
+def _race(trial: Trial, ours: list[_Form], peers: list[_Form], flat: _Form, seconds: float) -> None:
+    """Every form gets the best of three tries. Those with a chance then take turns."""
+    for form in (*ours, *peers, flat):
+        for _ in range(3 if seconds else 1):
+            form.sample(trial)
+        form.samples = [min(form.samples)]
+    if not seconds:
+        return
+    rivals = {own.replayed: [p for p in peers if p.replayed == own.replayed] for own in ours}
+    best = {kind: min(peer.us for peer in group) for kind, group in rivals.items()}
+    forms = ours + [peer for peer in peers if peer.us < HOPELESS * best[peer.replayed]]
+    for form in (*forms, flat):
+        form.samples.clear()
+    _take_turns(trial, [*forms, flat], seconds)
+    speedups = [min(peer.us for peer in rivals[own.replayed]) / own.us for own in ours]
+    if any(CLOSE[0] < speedup < CLOSE[1] for speedup in speedups):
+        _take_turns(trial, forms, 2 * seconds)
+
+
+def _fastest(peers: list[_Form], replayed: bool) -> dict[str, float]:
+    times: dict[str, float] = {}
+    for peer in peers:
+        if peer.replayed == replayed:
+            times[peer.name] = min(times.get(peer.name, peer.us), peer.us)
+    return {name: round(us, 2) for name, us in times.items()}
+
+
+def _keeps_up(us: float, peers: dict[str, float]) -> bool:
+    return all(us <= max(peer_us * 1.03, peer_us + 1) for peer_us in peers.values())
 
 
 def _verify(trial: Trial, name: str, run: Run) -> None:
@@ -87,37 +157,53 @@ def _calls() -> collections.Counter[str]:
     return calls
 
 
+def _enter(name: str, trial: Trial) -> tuple[str, list[_Form], list[_Form]]:
+    """Verifies every form, and returns xcopy's backend, xcopy's forms and the peers'."""
+    before = _calls()
+    _verify(trial, f"{name}: xcopy", trial.ours)
+    backend = "+".join(sorted(_calls() - before))
+    ours, peers = [_Form("xcopy", trial.ours)], [_Form(*peer) for peer in trial.peers]
+    if any(peer.replayed for peer in peers):
+        assert trial.graphed
+        ours.append(_Form("xcopy", trial.graphed(trial.ours)))
+    for form in ours[1:] + peers:
+        _verify(trial, f"{name}: {form.name}{' from a graph' * form.replayed}", form.run)
+    return backend, ours, peers
+
+
 def measure(workload: Workload, seconds: float) -> Row:
     trial = workload.prepare()
-    before = _calls()
-    _verify(trial, f"{workload.name}: xcopy", trial.ours)
-    backend = "+".join(sorted(_calls() - before))
+    backend, ours, peers = _enter(workload.name, trial)
+    flat = _Form("flat", trial.flat)
+    _race(trial, ours, peers, flat, seconds)
 
-    peers: dict[str, float] = {}
-    for name, run in trial.peers:
-        _verify(trial, f"{workload.name}: {name}", run)
-        best = peers.get(name, float("inf"))
-        peers[name] = min(best, _time(trial, run, seconds, best))
-    us = _time(trial, trial.ours, seconds)
-
-    fastest = min(peers.values())
-    met, target = us <= max(fastest * 1.03, fastest + 1), "the fastest peer"
-    note = {}
-    if not met and trial.graphed and seconds:
-        replay = trial.graphed(trial.ours)
-        _verify(trial, f"{workload.name}: xcopy in a graph", replay)
-        note["note"] = f"{_time(trial, replay, seconds):.1f} us from a graph, as compiled peers run"
-    if trial.lead:
-        peer, factor = trial.lead
-        met, target = met and us * factor <= peers[peer], f"{factor:g}x {peer}"
-    return {
+    row: Row = {
         "workload": workload.name,
         "backend": backend,
         "bytes": trial.payload,
-        "us": round(us, 2),
-        "flat_us": round(_time(trial, trial.flat, seconds), 2),
-        "peers": {name: round(peer_us, 2) for name, peer_us in peers.items()},
-        "target": target,
-        "met": met,
-        **note,
+        "us": round(ours[0].us, 2),
+        "host_us": round(statistics.median(ours[0].host_samples), 2),
+        "flat_us": round(flat.us, 2),
+        "peers": _fastest(peers, False),
+        "target": "the fastest peer",
     }
+    row["met"] = _keeps_up(row["us"], row["peers"])
+    for replay in ours[1:]:
+        row["replay"] = {"us": round(replay.us, 2), "peers": _fastest(peers, True)}
+        row["met"] &= _keeps_up(**row["replay"])
+    if trial.lead:
+        peer, factor = trial.lead
+        row["met"] &= row["us"] * factor <= row["peers"][peer]
+        row["target"] = f"{factor:g}x {peer}"
+    return row
+
+
+def show(workload: Workload, profiled: Callable[[str], AbstractContextManager[object]]) -> None:
+    """Runs xcopy and its two fastest peers once each, in a context that is named for it."""
+    trial = workload.prepare()
+    _, ours, peers = _enter(workload.name, trial)
+    _race(trial, ours, peers, _Form("flat", trial.flat), 0)
+    for form in ours[0], *sorted(peers, key=lambda peer: peer.us)[:2]:
+        with profiled(f"{workload.name}: {form.name}"):
+            form.run()
+            trial.wait()

@@ -60,7 +60,7 @@ def tiles(side: int, pixel: int, scatter: bool) -> Trial:
     eager(*shaped(want))()
     stack, image, windows = shaped(dst)
     peers: list[tuple[str, Run]] = [
-        ("PyTorch", eager(stack, image, windows)),
+        *gpu.eager(eager(stack, image, windows)),
         ("torch.compile", gpu.compiled(_scatter if scatter else _gather, stack, image, ys, xs)),
         ("CuPy", _cupy_tiles(stack, image, origins, pixel, scatter)),
         *kernels.forms(
