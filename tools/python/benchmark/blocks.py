@@ -22,8 +22,11 @@ def _in_turn(*steps: Run) -> None:
         step()
 
 
-def blocks(to: str, source: str, size: int, layers: int = 1) -> Trial:
-    """Half of the source's blocks go to half of the destination's, each in random order."""
+def blocks(to: str, source: str, size: int, layers: int = 1, uploads: bool = False) -> Trial:
+    """Half of the source's blocks go to half of the destination's, each in random order.
+
+    With `uploads`, xcopy's caller sends the lists to the GPU first, unchecked, as the peers do.
+    """
     slots = (512 if to == source else 64) * MIB // (size * layers)
     src, values = gpu.noise(source, layers * slots * size)
     dst = gpu.memory(to, len(src))
@@ -54,7 +57,10 @@ def blocks(to: str, source: str, size: int, layers: int = 1) -> Trial:
         peers = [(name, partial(_in_turn, upload, form)) for name, form in peers]
 
     caches = [side.view(layers, slots, size).transpose(0, 1) for side in (dst, src)]
-    ours = partial(xcopy.copy_blocks, caches[0], lists[0], caches[1], lists[1])
+    ours: Run = partial(xcopy.copy_blocks, caches[0], lists[0], caches[1], lists[1])
+    if uploads:
+        on_gpu = partial(xcopy.copy_blocks, caches[0], dst_index, caches[1], src_index)
+        ours = partial(_in_turn, upload, on_gpu)
     return gpu.trial(dst, want, payload, source, ours, peers)
 
 
@@ -123,7 +129,10 @@ def workloads() -> Iterator[Workload]:
     ]:
         for size in BLOCK_SIZES:
             yield Workload(f"{family} {size_name(size)}", partial(blocks, to, source, size))
-        for layers, size in [] if to == source else [(64, 32 << 10), (160, 8 << 10)]:
+        if to == source:
+            continue
+        yield Workload(f"{family} 256 uploaded lists", partial(blocks, to, source, 256, 1, True))
+        for layers, size in (64, 32 << 10), (160, 8 << 10):
             name = f"{family} KV {layers}x{size_name(size)}"
             yield Workload(name, partial(blocks, to, source, size, layers))
     yield Workload("overlap KV 64x32K", overlap)
