@@ -107,7 +107,8 @@ static xcopy_status host_scratch(xcopy_lane *public_lane, uint64_t bytes, uint32
                                  xcopy_scratch *piece)
 {
     xc_lane *lane = xc_lane_of(public_lane);
-    XC_TRY(xc_flags_check(flags, XCOPY_SCRATCH_DEVICE | XCOPY_SCRATCH_BOUNCE, "scratch flags"));
+    XC_TRY(xc_flags_check(flags, XCOPY_SCRATCH_DEVICE | XCOPY_SCRATCH_BOUNCE | XCOPY_SCRATCH_NOW,
+                          "scratch flags"));
     *piece = (xcopy_scratch){0};
     if (!lane->queue) {
         xc_holdings_free(&lane->scratch);

@@ -21,7 +21,7 @@ enum {
 typedef struct need {
     const xcopy_lane *lane;
     uint64_t bytes;
-    bool twin, bounce;
+    bool twin, bounce, now;
 } need;
 
 static uint64_t cost_of(uint64_t bytes, bool twin)
@@ -139,7 +139,7 @@ static xcopy_status take(xc_cuda *cuda, const need *want, xc_piece **piece, xcop
         pthread_mutex_lock(&share->lock);
         const xcopy_status status = try_take(cuda, share, want, piece, scratch);
         pthread_mutex_unlock(&share->lock);
-        if (status != XCOPY_NOT_READY)
+        if (status != XCOPY_NOT_READY || want->now)
             return status;
         nanosleep(&(struct timespec){.tv_nsec = nap}, NULL);
     }
@@ -150,7 +150,7 @@ xcopy_status xc_scratch_take(void *state, xcopy_visit *visit, uint64_t bytes, ui
 {
     xc_cuda *cuda = state;
     need want = {&visit->lane, bytes ? bytes : 1, flags & XCOPY_SCRATCH_DEVICE,
-                 flags & XCOPY_SCRATCH_BOUNCE};
+                 flags & XCOPY_SCRATCH_BOUNCE, flags & XCOPY_SCRATCH_NOW};
     if (visit->lane.capturing)
         return xc_graph_scratch(cuda, want.lane, bytes, want.twin, scratch);
     const uint64_t limit =

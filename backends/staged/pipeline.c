@@ -16,6 +16,8 @@ enum {
 #define LINK_THREADS 12 /* enough to fill the link; more only shorten the rings */
 #define RELAY_THREADS 2 /* between GPUs, a thread only submits */
 
+#define LEAST_SHARE 4 /* a call waits rather than use less than this part of the bounce memory */
+
 /* By the time a thread has gone round this much, a buffer has left its core's cache. */
 #define RING_BYTES (UINT64_C(4) << 20)
 
@@ -109,7 +111,8 @@ static void run_thread(void *arg, uint64_t thread, uint32_t worker)
         p->fault = legs[IN].fault;
 }
 
-static uint64_t choose_threads(const xc_staged *staged, const xcopy_request *request, uint64_t cost)
+static uint64_t choose_threads(const xc_staged *staged, const xcopy_request *request, uint64_t cost,
+                               uint64_t limit)
 {
     uint64_t threads = xc_host_useful_threads(&staged->engine, cost);
     if (!xc_host_reaches(&request->src) && !xc_host_reaches(&request->dst))
@@ -117,15 +120,15 @@ static uint64_t choose_threads(const xc_staged *staged, const xcopy_request *req
     else if (cost < 2 * request->bytes)
         threads = xc_min(threads, LINK_THREADS);
     const uint64_t least_share = 2 * xc_min(staged->chunk, SHARED_CHUNK);
-    return xc_min(threads, staged->engine.host->bounce_limit / least_share);
+    return xc_min(threads, limit / least_share);
 }
 
-/* Chooses the threads and their buffers, within the context's bound. */
-static void plan(pipeline *p)
+/* Chooses the threads and their buffers, within `limit` bytes. */
+static void plan(pipeline *p, uint64_t limit)
 {
     const xcopy_request *request = p->request;
-    const uint64_t limit = p->staged->engine.host->bounce_limit, cost = xc_host_cost(request);
-    const uint64_t threads = xc_max(choose_threads(p->staged, request, cost), 1);
+    const uint64_t cost = xc_host_cost(request);
+    const uint64_t threads = xc_max(choose_threads(p->staged, request, cost, limit), 1);
     const uint64_t chunks = xc_max(xc_min(threads * CHUNKS_PER_THREAD, cost / CHUNK_COST), 1);
     const uint64_t wanted = xc_round_up(xc_staged_footprint(request) / chunks, XC_STAGED_MIN_CHUNK);
     uint64_t allowed = xc_min(p->staged->chunk, limit / (2 * threads));
@@ -139,6 +142,22 @@ static void plan(pipeline *p)
 
     const uint64_t room = xc_min(limit / p->threads, RING_BYTES) / p->buffer_bytes;
     p->ring = xc_max(xc_min(room, xc_divide_up(p->cut.count, p->threads)), 2);
+}
+
+/* Downloads hold bounce memory until their queues get to them, so this makes do with less. */
+static xcopy_status take_buffers(pipeline *p, xcopy_lane *lane)
+{
+    const xcopy_host *host = p->staged->engine.host;
+    xcopy_scratch bounce = {0};
+    xcopy_status status = XCOPY_NOT_READY;
+    for (unsigned share = 1; share <= LEAST_SHARE && status == XCOPY_NOT_READY; share *= 2) {
+        plan(p, host->bounce_limit / share);
+        status = host->scratch(lane, p->threads * p->ring * p->buffer_bytes,
+                               XCOPY_SCRATCH_BOUNCE | (share < LEAST_SHARE ? XCOPY_SCRATCH_NOW : 0),
+                               &bounce);
+    }
+    p->buffers = bounce.pinned;
+    return status;
 }
 
 static xcopy_status open_lanes(pipeline *p, xcopy_lane *parent)
@@ -170,14 +189,9 @@ xcopy_status xc_staged_pipeline(const xc_staged *staged, const xcopy_request *re
 {
     const xcopy_host *host = staged->engine.host;
     pipeline p = {.staged = staged, .request = request};
-    plan(&p);
-
-    xcopy_scratch bounce;
-    const xcopy_status status =
-        host->scratch(lane, p.threads * p.ring * p.buffer_bytes, XCOPY_SCRATCH_BOUNCE, &bounce);
+    const xcopy_status status = take_buffers(&p, lane);
     if (status != XCOPY_OK)
         return status;
-    p.buffers = bounce.pinned;
 
     note_failure(&p, open_lanes(&p, lane));
     if (p.threads > 1)

@@ -31,6 +31,7 @@ typedef struct xcopy_lane {
 enum xcopy_scratch_flags {
     XCOPY_SCRATCH_DEVICE = 1 << 0, /* as many bytes of device memory too */
     XCOPY_SCRATCH_BOUNCE = 1 << 1, /* for payload: from the share that `bounce_limit` bounds */
+    XCOPY_SCRATCH_NOW = 1 << 2,    /* XCOPY_NOT_READY, if it would have to wait */
 };
 
 /* Both aligned to 256 bytes. */

@@ -93,6 +93,33 @@ static void more_than_the_scratch_goes_in_turns(void **state)
     xcopy_close(ctx);
 }
 
+static void a_stalled_download_does_not_hold_up_pageable_copies(void **state)
+{
+    (void)state;
+    static uint8_t pageable[ROWS * PITCH];
+    test_fill_random(pageable, sizeof pageable, 3);
+    xcopy_context *ctx = context_with("[memcpy3d]\nforce = staged\n", MIB);
+    xcopy_queue *stalled = rig_queue(ctx, 0, NULL), *other = rig_queue(ctx, 0, NULL);
+    void *device = xcopy_buffer_ptr(it.copy);
+    const uint8_t *pinned = xcopy_buffer_ptr(it.pinned);
+    assert_ok(test_copy(ctx, device, pageable, sizeof pageable, other));
+
+    atomic_bool open = false;
+    rig_stall(xcopy_queue_stream(stalled), &open);
+    it.rows.height = 1000;
+    assert_ok(xcopy_memcpy3d(ctx, &it.rows, stalled));
+    test_fill_random(pageable, sizeof pageable, 4);
+    assert_ok(test_copy(ctx, device, pageable, sizeof pageable, other));
+    expect_rows(it.pinned, 0);
+    open = true;
+    assert_ok(xcopy_queue_wait(stalled));
+    require(pinned[0] != GUARD || pinned[1] != GUARD);
+    rig_expect(device, sizeof pageable, 4);
+    xcopy_queue_release(stalled);
+    xcopy_queue_release(other);
+    xcopy_close(ctx);
+}
+
 /* Each box takes more of the scratch to describe than to hold. */
 static void a_batch_of_tiny_boxes_fits_the_least_scratch(void **state)
 {
@@ -175,6 +202,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(the_call_returns_at_once_and_later_work_waits),
         TEST(more_than_the_scratch_goes_in_turns),
+        TEST(a_stalled_download_does_not_hold_up_pageable_copies),
         TEST(a_batch_of_tiny_boxes_fits_the_least_scratch),
         TEST(closing_the_context_lets_pending_work_finish),
         TEST(a_peer_cannot_take_the_buffer_away),

@@ -47,6 +47,39 @@ def test_work_follows_the_stream_and_does_not_wait_for_it(torch, explicit):
     assert dst.eq(7).all()
 
 
+@pytest.mark.parametrize("planned", [False, True])
+def test_a_narrow_download_does_not_wait_and_can_be_captured(torch, planned):
+    rows = 1 << 19
+    route = xcopy.explain("memcpy3d", src="device", dst="pinned", run=1, count=rows, pitch=3)
+    assert route.backend == "staged"
+    image, plane = (
+        torch.zeros(rows, 3, dtype=torch.uint8).pin_memory(),
+        torch.ones(rows).byte().cuda(),
+    )
+    run = (
+        xcopy.plan_copy(image[:, 1], plane).run
+        if planned
+        else lambda: xcopy.copy(image[:, 1], plane)
+    )
+    run()
+
+    stream = stalled_stream(torch)
+    with torch.cuda.stream(stream):
+        plane.fill_(7)
+        run()
+    assert not stream.query()
+    stream.synchronize()
+    assert image.eq(torch.tensor([0, 7, 0])).all()
+
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        run()
+    plane.fill_(9)
+    graph.replay()
+    torch.cuda.synchronize()
+    assert image.eq(torch.tensor([0, 9, 0])).all()
+
+
 def test_a_dropped_tensor_is_not_reused_early(torch):
     dst, src = torch.zeros(1 << 20, device="cuda"), torch.ones(1 << 20, device="cuda")
     alive, stream = weakref.ref(src), stalled_stream(torch)

@@ -28,6 +28,8 @@ def test_explain_names_the_backend():
     answer = xcopy.explain("dma", src="host", dst="host", run=4096, count=10)
     assert answer.backend == "cpu"
     assert answer.candidates["cpu"] is None
+    with pytest.raises(ValueError, match="pitch is 3, less than run"):
+        xcopy.explain("memcpy3d", src="host", dst="host", run=4, count=2, pitch=3)
     with pytest.raises(ValueError, match="not 'gpu'"):
         xcopy.explain("dma", src="gpu", dst="host", run=1)
 
