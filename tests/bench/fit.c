@@ -29,7 +29,8 @@ static void sample(model_fn *model, uint64_t seed, double noise)
                                [TUNE_BYTES] = run * count,
                                [TUNE_COUNT] = count,
                                [TUNE_SRC_RUN] = run,
-                               [TUNE_DST_RUN] = run * count}};
+                               [TUNE_DST_RUN] = run * count,
+                               [TUNE_ALIGN] = (run | 128) & -(run | 128)}};
         model(point);
         for (int backend = KERNEL; backend <= STAGED; backend++)
             point->cost[backend] *= 1 + noise * (2 * uniform(&seed) - 1);
@@ -63,6 +64,21 @@ static void a_threshold_becomes_one_bound(void **state)
     (void)state;
     const tune_rules rules = fit(engine_wins_from_256, 0.03);
     const tune_rule want = {.min[TUNE_RUN] = 256, .backend = ENGINE};
+    assert_int_equal(rules.count, 1);
+    assert_memory_equal(&rules.rules[0], &want, sizeof want);
+}
+
+static void engine_wins_when_aligned(tune_point *point)
+{
+    point->cost[KERNEL] = 20;
+    point->cost[ENGINE] = point->measures[TUNE_ALIGN] >= 16 ? 10 : 40;
+}
+
+static void a_bound_on_alignment_is_a_power_of_two(void **state)
+{
+    (void)state;
+    const tune_rules rules = fit(engine_wins_when_aligned, 0.03);
+    const tune_rule want = {.min[TUNE_ALIGN] = 16, .backend = ENGINE};
     assert_int_equal(rules.count, 1);
     assert_memory_equal(&rules.rules[0], &want, sizeof want);
 }
@@ -145,6 +161,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_threshold_becomes_one_bound),
+        cmocka_unit_test(a_bound_on_alignment_is_a_power_of_two),
         cmocka_unit_test(noise_and_an_outlier_buy_no_rule),
         cmocka_unit_test(a_backend_that_declines_needs_no_bound),
         cmocka_unit_test(crossing_curves_are_routed_well_on_other_shapes),

@@ -225,6 +225,16 @@ static void place_points(search *s)
     }
 }
 
+/* Alignments are powers of two, so these bounds mean the same. */
+static void round_alignments(tune_rule *rule)
+{
+    uint64_t *min = &rule->min[TUNE_ALIGN], *max = &rule->max[TUNE_ALIGN];
+    while (*min & (*min - 1))
+        ++*min;
+    while (*max & (*max - 1))
+        --*max;
+}
+
 static bool add_rule(search *s, tune_rules *rules, int max_bounds)
 {
     s->max_bounds = max_bounds;
@@ -235,6 +245,7 @@ static bool add_rule(search *s, tune_rules *rules, int max_bounds)
         return false;
     memmove(&rules->rules[1], &rules->rules[0], rules->count++ * sizeof *rules->rules);
     rules->rules[0] = s->best;
+    round_alignments(&rules->rules[0]);
     prune(s, rules);
     return true;
 }
