@@ -62,6 +62,12 @@ class Publish(unittest.TestCase):
         self.publish(first, second, "--python", python)
         self.assertEqual(self.page.read_text(), page)
 
+    def test_a_replay_is_set_beside_replays_and_the_chart_takes_the_worse_race(self):
+        both = {**row("rows a", 10), "replay": {"us": 8, "peers": {"Triton": 12}}}
+        self.publish(self.save("1.json", row("tiles b", 10)), "--python", self.save("2.json", both))
+        self.assertIn("C&B 2.00; replayed in 8.00 µs: Triton 1.50 |", self.page.read_text())
+        self.assertIn("<title>rows a: 1.50x</title>", self.page.with_suffix(".svg").read_text())
+
     def test_bad_input_is_named_and_changes_nothing(self):
         before = self.page.read_text()
         (self.folder / "cut.json").write_text('{"gpu": ')

@@ -22,6 +22,11 @@ def _in_turn(*steps: Run) -> None:
         step()
 
 
+def _pinned(index: Any) -> Any:
+    """Written by the GPU: lists that are still dirty in a CPU's cache upload far more slowly."""
+    return torch.empty_like(index, device="cpu", pin_memory=True).copy_(index)
+
+
 def blocks(to: str, source: str, size: int, layers: int = 1, uploads: bool = False) -> Trial:
     """Half of the source's blocks go to half of the destination's, each in random order.
 
@@ -52,7 +57,7 @@ def blocks(to: str, source: str, size: int, layers: int = 1, uploads: bool = Fal
         lists = index
     else:
         # A graph would fix xcopy's host lists, so every form is a call that starts with them.
-        lists = index.cpu().pin_memory()
+        lists = _pinned(index)
         upload = partial(index.copy_, lists, non_blocking=True)
         peers = [(name, partial(_in_turn, upload, form)) for name, form in peers]
 
@@ -73,7 +78,7 @@ def overlap() -> Trial:
     # For each way: the destination's index, then the source's. No slot is in both ways.
     order = torch.stack([torch.randperm(slots, device="cuda") for _ in sides]).view(2, 2, -1)
     index = torch.stack([order[:, 0], order[:, 1].flip(0)])
-    lists = index.cpu().pin_memory()
+    lists = _pinned(index)
     want = [side.clone() for side in near]
     for way in range(2):
         _move(want[way], index[way, 0], before[1 - way], index[way, 1])
