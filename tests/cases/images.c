@@ -126,11 +126,11 @@ static void check_sparse(uint32_t width, uint32_t height, uint32_t levels, uint3
     assert_ok(
         xcopy_pool_create(rig.ctx, xcopy_pool_params(.bytes = 2 << 20, .device = device), &pool));
 
-    for (uint32_t n = 0; n < cf_max(levels, 1) * cf_max(layers, 1); n++) {
-        const uint32_t layer = n % (uint32_t)cf_max(layers, 1),
-                       level = n / (uint32_t)cf_max(layers, 1);
-        const xcopy_region all = {level, layer, .width = (uint32_t)cf_max(width >> level, 1),
-                                  .height = (uint32_t)cf_max(height >> level, 1)};
+    for (uint32_t n = 0; n < xc_max(levels, 1) * xc_max(layers, 1); n++) {
+        const uint32_t layer = n % (uint32_t)xc_max(layers, 1),
+                       level = n / (uint32_t)xc_max(layers, 1);
+        const xcopy_region all = {level, layer, .width = (uint32_t)xc_max(width >> level, 1),
+                                  .height = (uint32_t)xc_max(height >> level, 1)};
         const xcopy_side inside = {.array = array, .level = level, .layer = layer};
         xcopy_memcpy3d_params in = *xcopy_memcpy3d_params(.src = src, .dst = inside,
                                                           .width = all.width * sizeof(float),

@@ -17,10 +17,7 @@ static const outcome *conform(const char *arguments)
     char command[4096];
     snprintf(command, sizeof command, "'%s' conform --max-bytes 1M %s 2>&1", XCOPY_COMMAND,
              arguments);
-    FILE *pipe = popen(command, "r");
-    require(pipe);
-    o.text[fread(o.text, 1, sizeof o.text - 1, pipe)] = '\0';
-    const int status = pclose(pipe);
+    const int status = test_shell(command, o.text, sizeof o.text);
     o.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
     return &o;
 }

@@ -20,7 +20,7 @@ uint64_t cf_element_size(uint64_t bytes)
 
 static uint32_t halved(uint32_t extent, uint32_t times)
 {
-    return (uint32_t)cf_max(extent >> times, 1);
+    return (uint32_t)xc_max(extent >> times, 1);
 }
 
 xcopy_region cf_array_level(const cf_block *block, uint32_t level)
@@ -69,8 +69,8 @@ static size_t cut(const cf_block *block, uint32_t level, uint32_t layer, cf_piec
             for (uint32_t x = 0; x < all.width; x += w, count++)
                 if (pieces)
                     pieces[count] = (cf_piece){
-                        {level, layer, x, y, z, (uint32_t)cf_min(w, all.width - x),
-                         (uint32_t)cf_min(h, all.height - y), (uint32_t)cf_min(d, all.depth - z)},
+                        {level, layer, x, y, z, (uint32_t)xc_min(w, all.width - x),
+                         (uint32_t)xc_min(h, all.height - y), (uint32_t)xc_min(d, all.depth - z)},
                         tiled ? -1 : (int32_t)tail_of(info, layer),
                     };
     return count;
@@ -80,7 +80,7 @@ static size_t cut_all(const cf_block *block, cf_piece *pieces)
 {
     size_t count = 0;
     for (uint32_t level = 0; level < block->info.levels; level++)
-        for (uint32_t layer = 0; layer < cf_max(block->info.layers, 1); layer++)
+        for (uint32_t layer = 0; layer < xc_max(block->info.layers, 1); layer++)
             count += cut(block, level, layer, pieces ? pieces + count : NULL);
     return count;
 }
@@ -100,23 +100,23 @@ cf_block *cf_array_create(cf_trial *t, const char *name, const cf_side *side, ui
                           const uint64_t size[3], uint64_t levels)
 {
     const bool layered = side->array == CF_LAYERED;
-    if (cf_max(size[0], size[1]) > MAX_EXTENT || size[2] > (layered ? MAX_LAYERS : MAX_EXTENT))
+    if (xc_max(size[0], size[1]) > MAX_EXTENT || size[2] > (layered ? MAX_LAYERS : MAX_EXTENT))
         cf_end(t, CF_TOO_BIG, "the case is too large for an array");
     const enum cf_memory memory = side->memory < CF_DEVICE       ? CF_HOST
                                   : side->memory == CF_OTHER_GPU ? CF_OTHER_GPU
                                                                  : CF_DEVICE;
-    const uint64_t longest = cf_max(cf_max(size[0], size[1]), layered ? 1 : size[2]);
+    const uint64_t longest = xc_max(xc_max(size[0], size[1]), layered ? 1 : size[2]);
     const xcopy_array_params params = {
         .size = sizeof params,
         .width = (uint32_t)size[0],
         .height = (uint32_t)size[1],
         .depth = layered ? 0 : (uint32_t)size[2],
         .layers = layered ? (uint32_t)size[2] : 0,
-        .levels = (uint32_t)cf_min(levels, 64 - (uint64_t)__builtin_clzll(longest)),
+        .levels = (uint32_t)xc_min(levels, 64 - (uint64_t)__builtin_clzll(longest)),
         .format = element == 1   ? XCOPY_FORMAT_U8
                   : element == 2 ? XCOPY_FORMAT_F16
                                  : XCOPY_FORMAT_F32,
-        .channels = (uint32_t)cf_max(element / 4, 1),
+        .channels = (uint32_t)xc_max(element / 4, 1),
         .device = memory == CF_HOST ? XCOPY_HOST : memory == CF_OTHER_GPU,
         .flags = backing_flags(t, side, memory),
     };
@@ -127,7 +127,7 @@ cf_block *cf_array_create(cf_trial *t, const char *name, const cf_side *side, ui
                                .depth = params.depth,
                                .layers = params.layers,
                                .element_size = (uint32_t)element}};
-    const uint64_t bytes = cf_array_grid(&shape, (uint32_t)cf_max(params.levels, 1)).offset;
+    const uint64_t bytes = cf_array_grid(&shape, (uint32_t)xc_max(params.levels, 1)).offset;
     cf_block *block = cf_block_add(t, name, memory, 0, bytes);
     cf_must(t, xcopy_array_create(t->rig->ctx, &params, &block->array));
     block->info.size = sizeof block->info;
@@ -144,7 +144,7 @@ cf_block *cf_array_create(cf_trial *t, const char *name, const cf_side *side, ui
 uint64_t cf_pool_take(cf_trial *t, const cf_block *block, uint64_t bytes, xcopy_pool **pool)
 {
     const size_t which = block->memory != CF_HOST;
-    const uint64_t grain = cf_max(block->info.backing_alignment, XCOPY_TILE_BYTES);
+    const uint64_t grain = xc_max(block->info.backing_alignment, XCOPY_TILE_BYTES);
     const uint64_t start = (t->pool_used[which] + grain - 1) / grain * grain;
     t->pool_used[which] = cf_times(t, start + bytes, 1);
     if (!t->rig->pools[which]) {

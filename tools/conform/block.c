@@ -57,7 +57,7 @@ void cf_noise(cf_trial *t, uint8_t *ptr, uint64_t bytes)
 {
     uint64_t from = cf_random(&t->rig->salt, CF_NOISE_BYTES);
     for (uint64_t done = 0, part; done < bytes; done += part, from = 0) {
-        part = cf_min(bytes - done, CF_NOISE_BYTES - from);
+        part = xc_min(bytes - done, CF_NOISE_BYTES - from);
         memcpy(ptr + done, t->rig->noise + from, part);
     }
 }

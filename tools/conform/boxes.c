@@ -20,7 +20,7 @@ typedef struct boxes {
 static layout lay_array(cf_trial *t, const char *name, const cf_side *side)
 {
     const cf_case *c = &t->c;
-    const uint64_t across = cf_min(c->count, CELLS_ACROSS),
+    const uint64_t across = xc_min(c->count, CELLS_ACROSS),
                    down = (c->count - 1) / CELLS_ACROSS + 1;
     const uint64_t x = side->x / c->pixel;
     const cf_grid grid = cf_array_add(t, name, side, c->pixel, x + across * c->width / c->pixel,

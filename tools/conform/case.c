@@ -131,7 +131,7 @@ void cf_case_shrink(cf_case *c, bool (*fails)(void *user, const cf_case *c), voi
                 *value -= step;
                 if (fails(user, c)) {
                     shrunk = true;
-                    step = cf_min(step, *value);
+                    step = xc_min(step, *value);
                 } else {
                     *value += step;
                     step = value == &c->seed ? 0 : step / 2;

@@ -7,6 +7,8 @@
 
 #include <xcopy/xcopy.h>
 
+#include "../../core/arith.h"
+
 #define CF_COUNT(array) (sizeof(array) / sizeof *(array))
 
 enum cf_op {
@@ -156,15 +158,5 @@ cf_case cf_case_draw(const cf_menu *menu, uint64_t seed, uint64_t index);
 
 /* The next value of a seeded sequence, below `bound`. */
 uint64_t cf_random(uint64_t *state, uint64_t bound);
-
-static inline uint64_t cf_min(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
-static inline uint64_t cf_max(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
 
 #endif

@@ -69,7 +69,7 @@ static void build(cf_trial *t)
     d->dst.first = c->shared * d->choices;
     d->src.index = cf_list_add(t, "src_index", c->src.list, c->src.wide, c->count);
     d->dst.index =
-        cf_list_add(t, "dst_index", cf_max(c->dst.list, c->shared), c->dst.wide, c->count);
+        cf_list_add(t, "dst_index", xc_max(c->dst.list, c->shared), c->dst.wide, c->count);
     d->live = cf_list_add(t, "live_count", c->live, c->dst.wide, 1);
 
     const cf_side *src = &d->src.side, *dst = &d->dst.side;
@@ -94,7 +94,7 @@ static void arrange(uint32_t *values, uint64_t n, uint64_t order, uint64_t *r)
             value = i < evens ? 2 * i : 2 * (i - evens) + 1;
         } else if (order == CF_RUNS) {
             if (i == run_end) {
-                run_end = cf_min(n, i + 1 + cf_random(r, 2 + n / 4));
+                run_end = xc_min(n, i + 1 + cf_random(r, 2 + n / 4));
                 next = n - run_end;
             }
             value = next++;

@@ -8,7 +8,7 @@ uint64_t cf_random(uint64_t *state, uint64_t bound)
     *state += 0x9e3779b97f4a7c15u;
     uint64_t mixed = (*state ^ *state >> 32) * 0xd6e8feb86659fd93u;
     mixed = (mixed ^ mixed >> 32) * 0xd6e8feb86659fd93u;
-    return (mixed ^ mixed >> 32) % cf_max(bound, 1);
+    return (mixed ^ mixed >> 32) % xc_max(bound, 1);
 }
 
 #define LISTS "src.list=host src.order=shuffled dst.list=host dst.order=shuffled "
@@ -115,7 +115,7 @@ static uint64_t extent(uint64_t *r, uint64_t max)
     const uint64_t value = style < 2    ? power
                            : style == 2 ? power - 1 + 2 * cf_random(r, 2)
                                         : power + cf_random(r, power);
-    return cf_max(cf_min(value, max), 1);
+    return xc_max(xc_min(value, max), 1);
 }
 
 static uint64_t often_zero(uint64_t *r, uint64_t max)
@@ -157,16 +157,16 @@ static void align_side(cf_side *side, uint64_t unit)
 
 static void draw_boxes(uint64_t *r, uint64_t bytes, cf_case *c)
 {
-    c->count = one_in(r, 4) ? extent(r, cf_min(bytes / 8, 3000)) : 1;
+    c->count = one_in(r, 4) ? extent(r, xc_min(bytes / 8, 3000)) : 1;
     c->ragged = c->count > 1 ? WEIGHTED(r, ~0u, 3, 4, 1) : 0;
     c->shared = one_in(r, 12);
     bytes /= c->count;
-    c->width = extent(r, one_in(r, 4) ? bytes : cf_min(bytes, 8192));
+    c->width = extent(r, one_in(r, 4) ? bytes : xc_min(bytes, 8192));
     if (c->src.array == CF_1D || c->dst.array == CF_1D) {
         c->src.y = c->src.z = c->dst.y = c->dst.z = 0;
         return;
     }
-    const uint64_t rows = cf_max(bytes / c->width, 1);
+    const uint64_t rows = xc_max(bytes / c->width, 1);
     c->depth = one_in(r, 2) ? extent(r, rows) : 1;
     c->height = rows / c->depth - cf_random(r, rows / c->depth / 2);
 }
@@ -191,10 +191,10 @@ enum {
 static void draw_dma(uint64_t *r, uint64_t bytes, cf_case *c)
 {
     c->depth = one_in(r, 2) ? extent(r, one_in(r, 8) ? XCOPY_MAX_LAYERS - 2 : 80) : 1;
-    bytes = cf_max(bytes / c->depth, 1);
+    bytes = xc_max(bytes / c->depth, 1);
     c->width = extent(r, bytes);
     c->count = bytes / c->width - cf_random(r, bytes / c->width / 2);
-    c->count = cf_min(c->count, MOST_PIECES / c->depth);
+    c->count = xc_min(c->count, MOST_PIECES / c->depth);
     c->height = often_zero(r, c->count);
     c->shared = one_in(r, 10);
     c->src.y *= one_in(r, 2);
@@ -207,10 +207,10 @@ static void draw_tiles(uint64_t *r, uint64_t bytes, cf_case *c)
     c->planes = WEIGHTED(r, ~0u, 0, 12, 3, 2, 1);
     c->shift_x = c->planes > 1 ? cf_random(r, 3) : 0;
     c->shift_y = c->planes > 1 ? cf_random(r, 3) : 0;
-    const uint64_t pixels = cf_max(bytes / c->pixel / c->planes, 4);
-    c->width = extent(r, cf_min(pixels, 2100));
-    c->height = extent(r, cf_min(pixels / c->width, 1100));
-    c->count = cf_max(cf_min(pixels / c->width, MOST_PIECES) / c->height, 1);
+    const uint64_t pixels = xc_max(bytes / c->pixel / c->planes, 4);
+    c->width = extent(r, xc_min(pixels, 2100));
+    c->height = extent(r, xc_min(pixels / c->width, 1100));
+    c->count = xc_max(xc_min(pixels / c->width, MOST_PIECES) / c->height, 1);
     c->images = one_in(r, 4) ? extent(r, c->src.array || c->dst.array ? 3 : 70) : 1;
     c->ragged = one_in(r, 2);
     c->spread = WEIGHTED(r, ~0u, 4, 6, 2, 2);

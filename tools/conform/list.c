@@ -81,7 +81,7 @@ uint64_t cf_live_count(cf_trial *t, const cf_list *live)
     const int64_t value = cf_list_get(live, 0, (int64_t)t->c.count);
     if (value < 0 || (uint64_t)value > t->c.count)
         cf_fault_note(t, -1);
-    return value < 0 ? 0 : cf_min((uint64_t)value, t->c.count);
+    return value < 0 ? 0 : xc_min((uint64_t)value, t->c.count);
 }
 
 void cf_fault_note(cf_trial *t, int64_t entry)

@@ -73,8 +73,8 @@ static bool meets(const xcopy_region *a, const xcopy_region *b, bool within)
 
 static void join_span(uint32_t *start, uint32_t *size, uint32_t other, uint32_t other_size)
 {
-    const uint32_t end = (uint32_t)cf_max(*start + *size, other + other_size);
-    *start = (uint32_t)cf_min(*start, other);
+    const uint32_t end = (uint32_t)xc_max(*start + *size, other + other_size);
+    *start = (uint32_t)xc_min(*start, other);
     *size = end - *start;
 }
 
@@ -300,8 +300,8 @@ static mapping build(cf_trial *t)
 {
     const cf_case *c = &t->c;
     cf_side side = c->src;
-    side.backing = cf_max(side.backing, CF_SPARSE);
-    side.memory = cf_min(side.memory, CF_DEVICE);
+    side.backing = xc_max(side.backing, CF_SPARSE);
+    side.memory = xc_min(side.memory, CF_DEVICE);
     const uint64_t element = cf_element_size(c->pixel);
     const uint64_t size[3] = {c->width, c->height, side.array >= CF_3D ? c->depth : 0};
     mapping m = {
@@ -322,7 +322,7 @@ static mapping build(cf_trial *t)
         return m;
     }
     m.tail_bytes = side.backing == CF_SPARSE ? info->tail_bytes : info->backing_bytes;
-    m.tails_offset = cf_pool_take(t, m.block, m.tail_bytes * cf_max(info->tail_count, 1), &m.pool);
+    m.tails_offset = cf_pool_take(t, m.block, m.tail_bytes * xc_max(info->tail_count, 1), &m.pool);
     m.tile_count += m.tile_count > 0;
     m.tiles_offset = cf_pool_take(t, m.block, m.tile_count * XCOPY_TILE_BYTES, &m.pool);
     m.tiles = cf_notes(t, m.tile_count, sizeof *m.tiles);

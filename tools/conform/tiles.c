@@ -106,9 +106,9 @@ static void build(cf_trial *t)
     tiles *s = t->request = cf_notes(t, 1, sizeof *s);
     s->columns = cf_notes(t, c->width, sizeof *s->columns);
     s->origins =
-        cf_list_add(t, "origins", cf_max(c->src.list, CF_HOST_LIST), c->src.wide, 2 * c->count);
+        cf_list_add(t, "origins", xc_max(c->src.list, CF_HOST_LIST), c->src.wide, 2 * c->count);
     s->index =
-        cf_list_add(t, "image_index", cf_max(c->dst.list, c->images > 1), c->dst.wide, c->count);
+        cf_list_add(t, "image_index", xc_max(c->dst.list, c->images > 1), c->dst.wide, c->count);
     s->live = cf_list_add(t, "live_count", c->live, c->dst.wide, 1);
     s->params =
         *xcopy_tiles_params(.tile_width = (uint32_t)c->width, .tile_height = (uint32_t)c->height,
