@@ -103,11 +103,29 @@ static xcopy_status hold(xc_lane *lane, xc_holding **list, xcopy_kind kind, uint
     return XCOPY_OK;
 }
 
+/* A peer would end its caller's loan of bounce memory by taking some, or wait for it for ever. */
+static xcopy_status visit_scratch(xc_lane *lane, uint64_t bytes, uint32_t flags,
+                                  xcopy_scratch *piece)
+{
+    const bool bounce = flags & XCOPY_SCRATCH_BOUNCE;
+    if (bounce && lane->lent && flags & XCOPY_SCRATCH_SPARE)
+        return XCOPY_NOT_READY;
+    if (bounce && lane->lent)
+        return xc_fail(XCOPY_ERR_BUDGET,
+                       "a peer cannot take bounce memory while its caller holds some");
+    const xc_backend *gpu = lane->queue->provider;
+    XC_TRY(gpu->device.scratch(gpu->state, &lane->visit, bytes, flags, piece));
+    lane->bounced |= bounce;
+    return XCOPY_OK;
+}
+
 static xcopy_status host_scratch(xcopy_lane *public_lane, uint64_t bytes, uint32_t flags,
                                  xcopy_scratch *piece)
 {
     xc_lane *lane = xc_lane_of(public_lane);
-    XC_TRY(xc_flags_check(flags, XCOPY_SCRATCH_DEVICE | XCOPY_SCRATCH_BOUNCE | XCOPY_SCRATCH_NOW,
+    XC_TRY(xc_flags_check(flags,
+                          XCOPY_SCRATCH_DEVICE | XCOPY_SCRATCH_BOUNCE | XCOPY_SCRATCH_NOW |
+                              XCOPY_SCRATCH_SPARE,
                           "scratch flags"));
     *piece = (xcopy_scratch){0};
     if (!lane->queue) {
@@ -115,14 +133,8 @@ static xcopy_status host_scratch(xcopy_lane *public_lane, uint64_t bytes, uint32
         return hold(lane, lane->plan ? lane->plan : &lane->scratch, XCOPY_KIND_HOST, bytes,
                     &piece->pinned);
     }
-    if (!lane->plan) {
-        if (flags & XCOPY_SCRATCH_BOUNCE && lane->lent)
-            return xc_fail(XCOPY_ERR_BUDGET,
-                           "a peer cannot take bounce memory while its caller holds the lane's");
-        lane->bounced |= (flags & XCOPY_SCRATCH_BOUNCE) != 0;
-        const xc_backend *gpu = lane->queue->provider;
-        return gpu->device.scratch(gpu->state, &lane->visit, bytes, flags, piece);
-    }
+    if (!lane->plan)
+        return visit_scratch(lane, bytes, flags, piece);
     if (flags & XCOPY_SCRATCH_DEVICE)
         XC_TRY(hold(lane, lane->plan, XCOPY_KIND_DEVICE, bytes, &piece->device));
     return hold(lane, lane->plan, XCOPY_KIND_PINNED, bytes, &piece->pinned);
@@ -165,6 +177,7 @@ static xcopy_status host_lane_open(xcopy_lane *parent, const xcopy_place *near, 
         return xc_no_memory();
     *lane = (xc_lane){
         .ctx = xc_lane_of(parent)->ctx,
+        .lent = xc_lane_of(parent)->bounced || xc_lane_of(parent)->lent,
         .parent = xc_lane_of(parent),
         .visit.lane = {.size = sizeof *parent, .device = XCOPY_HOST},
     };

@@ -16,7 +16,7 @@ typedef struct xc_lane {
     xcopy_queue *queue;     /* a GPU queue, or NULL */
     bool spare;             /* the queue is the core's, so the call completes before it returns */
     bool bounced;           /* it holds bounce memory */
-    bool lent;              /* a peer is running on it, for a backend that holds some */
+    bool lent;              /* to the peers of a backend that holds some */
     struct xc_lane *parent; /* of a lane that a backend opened; entered only while in use */
     xc_holding **plan;      /* during `prepare`, where scratch goes */
     xc_holding *scratch;    /* with no GPU, the scratch */

@@ -157,13 +157,14 @@ static xcopy_status add_spare(const xc_cuda *cuda, xc_arena *arena)
     return status;
 }
 
-static xcopy_status cut(const xc_cuda *cuda, xc_arena *arena, uint64_t bytes, xc_piece **piece)
+static xcopy_status cut(const xc_cuda *cuda, xc_arena *arena, uint64_t bytes, uint64_t end,
+                        xc_piece **piece)
 {
     uint64_t offset = 0;
     xc_piece **link = &arena->pieces;
     for (; *link && (*link)->offset - offset < bytes; link = &(*link)->next)
         offset = (*link)->offset + (*link)->bytes;
-    if (arena->block.bytes - offset < bytes)
+    if (offset > end || end - offset < bytes)
         return XCOPY_NOT_READY;
 
     const xcopy_status status = arena->spare ? XCOPY_OK : add_spare(cuda, arena);
@@ -180,13 +181,13 @@ static xcopy_status cut(const xc_cuda *cuda, xc_arena *arena, uint64_t bytes, xc
     return XCOPY_OK;
 }
 
-xcopy_status xc_arena_take(const xc_cuda *cuda, xc_arena *arena, uint64_t bytes, xc_piece **piece,
-                           xcopy_scratch *scratch)
+xcopy_status xc_arena_take(const xc_cuda *cuda, xc_arena *arena, uint64_t bytes, uint64_t end,
+                           xc_piece **piece, xcopy_scratch *scratch)
 {
     xcopy_status status =
-        arena->count < arena->poll_at ? cut(cuda, arena, bytes, piece) : XCOPY_NOT_READY;
+        arena->count < arena->poll_at ? cut(cuda, arena, bytes, end, piece) : XCOPY_NOT_READY;
     if (status == XCOPY_NOT_READY && !(status = xc_arena_poll(cuda, arena)))
-        status = cut(cuda, arena, bytes, piece);
+        status = cut(cuda, arena, bytes, end, piece);
     if (status)
         return status;
     const xc_block *block = &arena->block;

@@ -27,9 +27,9 @@ bool xc_arena_is_held(const xc_arena *arena);
 
 /* Takes back the pieces whose work is done. */
 xcopy_status xc_arena_poll(const xc_cuda *cuda, xc_arena *arena);
-/* XCOPY_NOT_READY if no gap is large enough yet. */
-xcopy_status xc_arena_take(const xc_cuda *cuda, xc_arena *arena, uint64_t bytes, xc_piece **piece,
-                           xcopy_scratch *scratch);
+/* XCOPY_NOT_READY if no gap before `end` is large enough yet. */
+xcopy_status xc_arena_take(const xc_cuda *cuda, xc_arena *arena, uint64_t bytes, uint64_t end,
+                           xc_piece **piece, xcopy_scratch *scratch);
 xcopy_status xc_piece_retire(xc_cuda *cuda, xcopy_visit *visit, xc_piece *piece);
 
 #endif

@@ -21,7 +21,7 @@ enum {
 typedef struct need {
     const xcopy_lane *lane;
     uint64_t bytes;
-    bool twin, bounce, now;
+    bool twin, bounce, now, spare;
 } need;
 
 static uint64_t cost_of(uint64_t bytes, bool twin)
@@ -49,7 +49,7 @@ static bool arena_serves(const xc_arena *arena, const need *want)
     if (want->bytes > arena->block.bytes || (want->twin && !arena->block.device))
         return false;
     return arena->block.context == want->lane->context ||
-           (want->bounce && !want->twin && arena->lasting);
+           (want->bounce && !want->twin && !want->spare && arena->lasting);
 }
 
 /*
@@ -97,6 +97,13 @@ static xcopy_status arena_add(const xc_cuda *cuda, xc_share *share, const need *
     return XCOPY_OK;
 }
 
+static xcopy_status arena_take(const xc_cuda *cuda, xc_arena *arena, const need *want,
+                               xc_piece **piece, xcopy_scratch *scratch)
+{
+    const uint64_t end = want->spare ? arena->block.bytes / 2 : arena->block.bytes;
+    return xc_arena_take(cuda, arena, want->bytes, end, piece, scratch);
+}
+
 static xcopy_status try_take(const xc_cuda *cuda, xc_share *share, const need *want,
                              xc_piece **piece, xcopy_scratch *scratch)
 {
@@ -107,14 +114,17 @@ static xcopy_status try_take(const xc_cuda *cuda, xc_share *share, const need *w
             continue;
         }
         const xcopy_status status = arena_serves(arena, want)
-                                        ? xc_arena_take(cuda, arena, want->bytes, piece, scratch)
+                                        ? arena_take(cuda, arena, want, piece, scratch)
                                         : XCOPY_NOT_READY;
         if (status != XCOPY_NOT_READY)
             return status;
         link = &arena->next;
     }
+    /* To make room is to free an arena, which waits for its GPU. */
+    if (want->spare && share->arenas)
+        return XCOPY_NOT_READY;
     const xcopy_status status = arena_add(cuda, share, want);
-    return status ? status : xc_arena_take(cuda, share->arenas, want->bytes, piece, scratch);
+    return status ? status : arena_take(cuda, share->arenas, want, piece, scratch);
 }
 
 static xcopy_status retire(xc_cuda *cuda, xcopy_visit *visit, int note)
@@ -149,12 +159,18 @@ xcopy_status xc_scratch_take(void *state, xcopy_visit *visit, uint64_t bytes, ui
                              xcopy_scratch *scratch)
 {
     xc_cuda *cuda = state;
-    need want = {&visit->lane, bytes ? bytes : 1, flags & XCOPY_SCRATCH_DEVICE,
-                 flags & XCOPY_SCRATCH_BOUNCE, flags & XCOPY_SCRATCH_NOW};
+    need want = {&visit->lane,
+                 bytes ? bytes : 1,
+                 flags & XCOPY_SCRATCH_DEVICE,
+                 flags & XCOPY_SCRATCH_BOUNCE,
+                 flags & (XCOPY_SCRATCH_NOW | XCOPY_SCRATCH_SPARE),
+                 flags & XCOPY_SCRATCH_SPARE};
     if (visit->lane.capturing)
         return xc_graph_scratch(cuda, want.lane, bytes, want.twin, scratch);
     const uint64_t limit =
         want.bounce ? cuda->host->bounce_limit / cost_of(1, want.twin) : cuda->host->table_limit;
+    if (bytes > limit / 2 && want.spare)
+        return XCOPY_NOT_READY;
     if (bytes > limit)
         return cuda->fail(XCOPY_ERR_BUDGET,
                           "%" PRIu64 " bytes of scratch were asked for, and the limit is %" PRIu64,

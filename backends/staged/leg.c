@@ -12,6 +12,24 @@ static bool is_narrow(const xcopy_request *request)
     return request->count > 1 && request->run < (one_box ? NARROW_ROW : NARROW_PIECE);
 }
 
+xcopy_status xc_staged_hand_over(const xc_staged *staged, const xcopy_request *request,
+                                 xcopy_lane *lane)
+{
+    const xcopy_host *host = staged->engine.host;
+    const bool narrow = staged->via_narrow && is_narrow(request);
+    xcopy_peer *const peers[] = {narrow ? staged->via_narrow : staged->via,
+                                 narrow ? staged->via : staged->via_narrow};
+    const char *reasons[] = {"not set", "not set"};
+    for (int i = 0; i < 2 && peers[i]; i++) {
+        reasons[i] = host->peer_supports(peers[i], request, lane);
+        if (!reasons[i])
+            return host->peer_run(peers[i], request, lane);
+    }
+    return host->fail(XCOPY_ERR_NO_ROUTE,
+                      "backend %s has no way to the GPU (via: %s; via_narrow: %s)", host->name,
+                      reasons[narrow], reasons[!narrow]);
+}
+
 /* Completes a request that has its work, `bytes` and `count`, and runs it on the leg's lane. */
 static xcopy_status submit(xc_leg *leg, xcopy_request *request)
 {
@@ -23,22 +41,7 @@ static xcopy_status submit(xc_leg *leg, xcopy_request *request)
     request->src_run = leg->inbound ? request->run : request->bytes;
     request->dst_run = leg->inbound ? request->bytes : request->run;
     leg->in_flight = true;
-
-    /* Each backend also takes what the other declines. */
-    const xc_staged *staged = leg->staged;
-    const xcopy_host *host = staged->engine.host;
-    const bool narrow = staged->via_narrow && is_narrow(request);
-    xcopy_peer *const peers[] = {narrow ? staged->via_narrow : staged->via,
-                                 narrow ? staged->via : staged->via_narrow};
-    const char *reasons[] = {"not set", "not set"};
-    for (int i = 0; i < 2 && peers[i]; i++) {
-        reasons[i] = host->peer_supports(peers[i], request, leg->lane);
-        if (!reasons[i])
-            return host->peer_run(peers[i], request, leg->lane);
-    }
-    return host->fail(XCOPY_ERR_NO_ROUTE,
-                      "backend %s has no way to the GPU (via: %s; via_narrow: %s)", host->name,
-                      reasons[narrow], reasons[!narrow]);
+    return xc_staged_hand_over(leg->staged, request, leg->lane);
 }
 
 static void side_pack(xcopy_box_side *side, const xcopy_box *box)

@@ -57,6 +57,10 @@ static inline uint64_t xc_staged_box_bytes(const xcopy_box *box)
 /* Moves a chunk, or on a lane starts to. A leg takes its chunks in rising order. */
 xcopy_status xc_staged_move(xc_leg *leg, uint64_t chunk, uint8_t *buffer);
 
+/* Runs a request on the backend that suits its runs, or if that declines, on the other. */
+xcopy_status xc_staged_hand_over(const xc_staged *staged, const xcopy_request *request,
+                                 xcopy_lane *lane);
+
 /* Collects boxes, so that many small ones cost a GPU one launch. Start with `count` at 0. */
 #define XC_STAGED_BOXES 128
 typedef struct xc_leg_boxes {
@@ -80,7 +84,10 @@ xcopy_status xc_leg_copy_tiles(xc_leg *leg, const xcopy_tile_work *work);
 xcopy_status xc_staged_pipeline(const xc_staged *staged, const xcopy_request *request,
                                 xcopy_lane *lane, uint64_t *fault);
 
-/* Boxes from the lane's GPU to pinned memory need no pipeline, and no wait for the lane. */
+/*
+ * Boxes from memory that the lane reaches to pinned memory need no pipeline, and no wait for the
+ * lane. If there is no buffer to spare, they go there directly.
+ */
 bool xc_staged_is_download(const xcopy_request *request);
 xcopy_status xc_staged_download(const xc_staged *staged, const xcopy_request *request,
                                 xcopy_lane *lane);

@@ -32,6 +32,11 @@ enum xcopy_scratch_flags {
     XCOPY_SCRATCH_DEVICE = 1 << 0, /* as many bytes of device memory too */
     XCOPY_SCRATCH_BOUNCE = 1 << 1, /* for payload: from the share that `bounce_limit` bounds */
     XCOPY_SCRATCH_NOW = 1 << 2,    /* XCOPY_NOT_READY, if it would have to wait */
+    /*
+     * For work that may stay pending: XCOPY_NOT_READY unless the piece can be had and retired with
+     * no wait, and still leaves half of its share to work that cannot do without.
+     */
+    XCOPY_SCRATCH_SPARE = 1 << 3,
 };
 
 /* Both aligned to 256 bytes. */
@@ -83,8 +88,8 @@ typedef struct xcopy_host {
      * Lends memory for the work that is submitted to the lane before the next `scratch` call on
      * it, or before `run` returns; it retires with that work. May wait until some is free. While
      * capturing, it belongs to the graph, and in `prepare` to the plan: then no limit applies.
-     * On a GPU, an XCOPY_SCRATCH_BOUNCE piece lasts until the next such piece, which a peer on the
-     * same lane is refused.
+     * On a GPU, an XCOPY_SCRATCH_BOUNCE piece lasts until the next such piece, and the backend's
+     * peers get none meanwhile.
      */
     xcopy_status (*scratch)(xcopy_lane *lane, uint64_t bytes, uint32_t flags, xcopy_scratch *piece);
 

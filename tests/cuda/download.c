@@ -58,16 +58,33 @@ static xcopy_context *context_with(const char *text, uint64_t scratch_bytes)
     return ctx;
 }
 
+/* A first call allocates, which may wait for the GPU. */
+static void warm_up(xcopy_context *ctx, xcopy_queue *queue)
+{
+    assert_ok(xcopy_memcpy3d(ctx, &it.rows, queue));
+    if (queue)
+        assert_ok(xcopy_queue_wait(queue));
+    expect_rows(it.pinned, 1);
+    memset(xcopy_buffer_ptr(it.pinned), GUARD, (size_t)ROWS * PITCH);
+}
+
+static void expect_no_wait(xcopy_context *ctx, xcopy_queue *queue)
+{
+    atomic_bool open = false;
+    rig_stall(xcopy_queue_stream(queue), &open);
+    assert_ok(xcopy_memcpy3d(ctx, &it.rows, queue));
+    expect_rows(it.pinned, 0);
+    open = true;
+    assert_ok(xcopy_queue_wait(queue));
+    expect_rows(it.pinned, 1);
+}
+
 static void the_call_returns_at_once_and_later_work_waits(void **state)
 {
     (void)state;
     xcopy_queue *queue = rig_queue(rig.ctx, 0, "staged");
     CUstream stream = xcopy_queue_stream(queue);
-    /* The first call allocates, which may wait for the GPU. */
-    assert_ok(xcopy_memcpy3d(rig.ctx, &it.rows, queue));
-    assert_ok(xcopy_queue_wait(queue));
-    expect_rows(it.pinned, 1);
-    memset(xcopy_buffer_ptr(it.pinned), GUARD, (size_t)ROWS * PITCH);
+    warm_up(rig.ctx, queue);
     rig_fill(xcopy_buffer_ptr(it.copy), (size_t)ROWS * WIDTH, 2);
 
     atomic_bool open = false;
@@ -88,44 +105,70 @@ static void more_than_the_scratch_goes_in_turns(void **state)
 {
     (void)state;
     xcopy_context *ctx = context_with("[memcpy3d]\nforce = staged\n", MIB);
-    assert_ok(xcopy_memcpy3d(ctx, &it.rows, NULL));
-    expect_rows(it.pinned, 1);
+    xcopy_queue *queue = rig_queue(ctx, 0, NULL);
+    warm_up(ctx, queue);
+    expect_no_wait(ctx, queue);
+    xcopy_queue_release(queue);
     xcopy_close(ctx);
 }
 
-static void a_stalled_download_does_not_hold_up_pageable_copies(void **state)
+/* More is pending than the scratch holds, so the later rows go directly. */
+static void stalled_downloads_hold_up_neither_their_caller_nor_pageable_copies(void **state)
 {
     (void)state;
+    enum {
+        PARTS = 20,
+        HEIGHT = ROWS / PARTS
+    };
     static uint8_t pageable[ROWS * PITCH];
-    test_fill_random(pageable, sizeof pageable, 3);
     xcopy_context *ctx = context_with("[memcpy3d]\nforce = staged\n", MIB);
     xcopy_queue *stalled = rig_queue(ctx, 0, NULL), *other = rig_queue(ctx, 0, NULL);
     void *device = xcopy_buffer_ptr(it.copy);
-    const uint8_t *pinned = xcopy_buffer_ptr(it.pinned);
+    warm_up(ctx, stalled);
     assert_ok(test_copy(ctx, device, pageable, sizeof pageable, other));
 
     atomic_bool open = false;
     rig_stall(xcopy_queue_stream(stalled), &open);
-    it.rows.height = 1000;
-    assert_ok(xcopy_memcpy3d(ctx, &it.rows, stalled));
+    it.rows.height = HEIGHT;
+    for (uint64_t part = 0; part < PARTS; part++) {
+        it.rows.src.offset = part * HEIGHT * WIDTH;
+        it.rows.dst.offset = part * HEIGHT * PITCH;
+        assert_ok(xcopy_memcpy3d(ctx, &it.rows, stalled));
+    }
     test_fill_random(pageable, sizeof pageable, 4);
     assert_ok(test_copy(ctx, device, pageable, sizeof pageable, other));
     expect_rows(it.pinned, 0);
     open = true;
     assert_ok(xcopy_queue_wait(stalled));
-    require(pinned[0] != GUARD || pinned[1] != GUARD);
+    expect_rows(it.pinned, 1);
     rig_expect(device, sizeof pageable, 4);
     xcopy_queue_release(stalled);
     xcopy_queue_release(other);
     xcopy_close(ctx);
 }
 
-/* Each box takes more of the scratch to describe than to hold. */
-static void a_batch_of_tiny_boxes_fits_the_least_scratch(void **state)
+/* The bounce memory is the first context's, and the source is too. */
+static void a_queue_of_another_cuda_context_does_not_wait_either(void **state)
+{
+    (void)state;
+    xcopy_context *ctx = context_with("[memcpy3d]\nforce = staged\n", 0);
+    warm_up(ctx, NULL);
+    CUcontext other, popped;
+    CU(CtxCreate, &other, 0, 0);
+    xcopy_queue *queue = rig_queue(ctx, 0, NULL);
+    warm_up(ctx, queue);
+    expect_no_wait(ctx, queue);
+    xcopy_queue_release(queue);
+    xcopy_close(ctx);
+    CU(CtxPopCurrent, &popped);
+    CU(CtxDestroy, other);
+}
+
+static void a_batch_is_unpacked_chunk_by_chunk(void **state)
 {
     (void)state;
     enum {
-        HEIGHT = 20,
+        HEIGHT = 200,
         BOXES = ROWS / HEIGHT
     };
     static xcopy_memcpy3d_params boxes[BOXES];
@@ -160,10 +203,15 @@ static void a_peer_cannot_take_the_buffer_away(void **state)
 {
     (void)state;
     xcopy_context *ctx = context_with("[backend outer]\npath = libxcopy-staged.so\nvia = staged\n"
-                                      "[memcpy3d]\nforce = outer\n",
+                                      "[memcpy3d]\nforce = outer\n[dma]\nforce = outer\n",
                                       0);
-    assert_refused(xcopy_memcpy3d(ctx, &it.rows, NULL), XCOPY_ERR_BUDGET, "a peer cannot take");
-    expect_rows(it.pinned, 0);
+    warm_up(ctx, NULL);
+
+    static uint8_t pageable[2][WIDTH];
+    const xcopy_dma_params *blocks =
+        xcopy_dma_params(.src = {xcopy_buffer_ptr(it.device), .element_size = WIDTH, .count = 2},
+                         .dst = {pageable, .element_size = WIDTH, .count = 2}, .count = 2);
+    assert_refused(xcopy_dma(ctx, blocks, NULL), XCOPY_ERR_BUDGET, "a peer cannot take");
     xcopy_close(ctx);
 }
 
@@ -202,8 +250,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(the_call_returns_at_once_and_later_work_waits),
         TEST(more_than_the_scratch_goes_in_turns),
-        TEST(a_stalled_download_does_not_hold_up_pageable_copies),
-        TEST(a_batch_of_tiny_boxes_fits_the_least_scratch),
+        TEST(stalled_downloads_hold_up_neither_their_caller_nor_pageable_copies),
+        TEST(a_queue_of_another_cuda_context_does_not_wait_either),
+        TEST(a_batch_is_unpacked_chunk_by_chunk),
         TEST(closing_the_context_lets_pending_work_finish),
         TEST(a_peer_cannot_take_the_buffer_away),
         TEST(a_plan_is_captured_by_the_next_backend),
