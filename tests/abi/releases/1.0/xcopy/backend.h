@@ -31,6 +31,12 @@ typedef struct xcopy_lane {
 enum xcopy_scratch_flags {
     XCOPY_SCRATCH_DEVICE = 1 << 0, /* as many bytes of device memory too */
     XCOPY_SCRATCH_BOUNCE = 1 << 1, /* for payload: from the share that `bounce_limit` bounds */
+    XCOPY_SCRATCH_NOW = 1 << 2,    /* XCOPY_NOT_READY, if it would have to wait */
+    /*
+     * For work that may stay pending: XCOPY_NOT_READY unless the piece can be had and retired with
+     * no wait, and still leaves half of its share to work that cannot do without.
+     */
+    XCOPY_SCRATCH_SPARE = 1 << 3,
 };
 
 /* Both aligned to 256 bytes. */
@@ -44,6 +50,10 @@ typedef struct xcopy_peer xcopy_peer;
 
 /* One of `tasks` pieces of work. No two threads have the same `worker` at once. */
 typedef void xcopy_task_fn(void *arg, uint64_t task, uint32_t worker);
+
+/* Work for the CPU, in a lane's order. It may call `parallel`, but not CUDA or the rest of xcopy.
+ */
+typedef void xcopy_deferred_fn(void *arg);
 
 /* What the core offers an instance, valid until its `stop` returns. */
 typedef struct xcopy_host {
@@ -78,6 +88,8 @@ typedef struct xcopy_host {
      * Lends memory for the work that is submitted to the lane before the next `scratch` call on
      * it, or before `run` returns; it retires with that work. May wait until some is free. While
      * capturing, it belongs to the graph, and in `prepare` to the plan: then no limit applies.
+     * On a GPU, an XCOPY_SCRATCH_BOUNCE piece lasts until the next such piece, and the backend's
+     * peers get none meanwhile.
      */
     xcopy_status (*scratch)(xcopy_lane *lane, uint64_t bytes, uint32_t flags, xcopy_scratch *piece);
 
@@ -92,6 +104,13 @@ typedef struct xcopy_host {
     /* Call another backend. The core works out the places' `reach`, but validates nothing. */
     const char *(*peer_supports)(xcopy_peer *peer, const xcopy_request *request, xcopy_lane *lane);
     xcopy_status (*peer_run)(xcopy_peer *peer, const xcopy_request *request, xcopy_lane *lane);
+
+    /*
+     * Has `fn` called on some thread after the lane's earlier work and before its later work,
+     * without waiting for either. That may be after `stop`, so keep all that it needs in scratch.
+     * Not while capturing.
+     */
+    xcopy_status (*defer)(xcopy_lane *lane, xcopy_deferred_fn *fn, void *arg);
 } xcopy_host;
 
 typedef enum xcopy_option_type {

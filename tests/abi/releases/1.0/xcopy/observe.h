@@ -67,6 +67,7 @@ typedef struct xcopy_explain_params {
     uint32_t flags; /* xcopy_explain_flags */
     /* What rules see as `entries`. Default: one box; an element or mapping a run; square tiles. */
     uint64_t entries;
+    uint64_t pitch; /* of a side that has gaps. Default: twice `run`; for dma, `run`. */
 } xcopy_explain_params;
 #define xcopy_explain_params(...) XCOPY_PARAMS(xcopy_explain_params, __VA_ARGS__)
 

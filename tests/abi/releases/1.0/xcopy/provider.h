@@ -103,6 +103,9 @@ typedef struct xcopy_device_table {
     /* Optional. Open and close a profiler's range on this thread. */
     void (*range_push)(const char *label);
     void (*range_pop)(void);
+
+    /* Optional. As in xcopy_host. Without it, the core waits and then calls `fn` itself. */
+    xcopy_status (*defer)(void *state, xcopy_visit *visit, xcopy_deferred_fn *fn, void *arg);
 } xcopy_device_table;
 
 #endif
