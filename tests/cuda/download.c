@@ -126,6 +126,8 @@ static void stalled_downloads_hold_up_neither_their_caller_nor_pageable_copies(v
     void *device = xcopy_buffer_ptr(it.copy);
     warm_up(ctx, stalled);
     assert_ok(test_copy(ctx, device, pageable, sizeof pageable, other));
+    /* The first kernel in a CUDA context waits for the GPU while it is loaded. */
+    assert_ok(test_copy(rig.ctx, device, xcopy_buffer_ptr(it.device), WIDTH, NULL));
 
     atomic_bool open = false;
     rig_stall(xcopy_queue_stream(stalled), &open);
@@ -135,6 +137,7 @@ static void stalled_downloads_hold_up_neither_their_caller_nor_pageable_copies(v
         it.rows.dst.offset = part * HEIGHT * PITCH;
         assert_ok(xcopy_memcpy3d(ctx, &it.rows, stalled));
     }
+    require(*(uint8_t *)xcopy_buffer_ptr(it.pinned) == GUARD);
     test_fill_random(pageable, sizeof pageable, 4);
     assert_ok(test_copy(ctx, device, pageable, sizeof pageable, other));
     expect_rows(it.pinned, 0);
