@@ -310,6 +310,20 @@ static void test_narrow_rows_move_in_the_widest_unit_that_fits(void **state)
     assert_int_equal(narrow_scatter(3, 0).stores[1], 3 * 81);
 }
 
+/* The words well inside the image skip its bounds, which the emulator then holds them to. */
+static void test_padded_tiles_of_whole_words_stay_within_the_image(void **state)
+{
+    (void)state;
+    for (uint64_t offset = 0; offset < 16; offset += 5) {
+        for (int64_t out = 1; out < 34; out++) {
+            rgb_gather(offset, -out, -1);
+            rgb_gather(offset, 101 - 32 + out, 40 - 31);
+            rgb_gather(offset, out - 1, -1);
+            rgb_gather(offset, 101 - 31 - out, 40 - 31);
+        }
+    }
+}
+
 int tiles_test(void)
 {
     const struct CMUnitTest tests[] = {
@@ -319,6 +333,7 @@ int tiles_test(void)
         cmocka_unit_test(test_tiles_too_large_for_one_launch),
         cmocka_unit_test(test_three_byte_pixels_move_in_words),
         cmocka_unit_test(test_narrow_rows_move_in_the_widest_unit_that_fits),
+        cmocka_unit_test(test_padded_tiles_of_whole_words_stay_within_the_image),
         cmocka_unit_test(test_corner_tiles_stay_within_the_image),
     };
     return cmocka_run_group_tests_name("tiles", tests, NULL, NULL);

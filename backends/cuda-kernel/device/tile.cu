@@ -53,6 +53,22 @@ XC_DEVICE bool tile_find(const xc_tile_args *args, uint32_t entry, bool leads, t
     return true;
 }
 
+/* The part of one axis of a tile that lies in the image. */
+typedef struct tile_clip {
+    uint32_t skipped; /* pixels of the tile before it */
+    uint32_t first;   /* its first pixel in the image */
+    uint32_t length;
+} tile_clip;
+
+XC_DEVICE tile_clip axis_clip(int64_t origin, uint32_t length, uint32_t extent)
+{
+    const int64_t first = origin < 0 ? 0 : origin;
+    const int64_t end = origin + length < extent ? origin + length : extent;
+    const tile_clip clip = {(uint32_t)(first - origin), (uint32_t)first,
+                            end > first ? (uint32_t)(end - first) : 0};
+    return clip;
+}
+
 /* Byte `x` of row `y`. */
 XC_DEVICE xc_spot image_spot(const xc_image *image, bool array, uint64_t x, uint32_t y)
 {
@@ -146,12 +162,45 @@ XC_DEVICE void gather_padded(xc_move *move, const xc_tile_args *args, const tile
         gather_pixels(move, args, tile, array, position, y);
 }
 
+/* The words of a padded tile that lie so far inside the image that they need no check. */
+typedef struct tile_core {
+    uint64_t src; /* where the tile's first byte would be */
+    uint32_t first_slot, slots;
+    tile_clip rows;
+} tile_core;
+
+XC_DEVICE tile_core core_find(const xc_tile_args *args, const tile_view *tile)
+{
+    const tile_clip x = axis_clip(tile->x, args->tile_width, tile->image.width);
+    const uint32_t size = args->pixel_size.value, words = x.length * size / XC_WORD;
+    const tile_core core = {tile->image.linear.at + (uint64_t)tile->x * size +
+                                (uint64_t)tile->y * tile->image.linear.row_pitch,
+                            x.skipped * size / XC_WORD + 2,
+                            args->whole && words > 3 ? words - 3 : 0,
+                            axis_clip(tile->y, args->rows, tile->image.height)};
+    return core;
+}
+
+/* For a frame with a border, nearly all of which is core. */
+XC_DEVICE void gather_framed(xc_move *move, const xc_tile_args *args, const tile_view *tile,
+                             bool array, const tile_core *core, uint32_t item)
+{
+    uint32_t slot = item;
+    const uint32_t row = xc_divide(&slot, args->slots);
+    if (!array && slot - core->first_slot < core->slots &&
+        row - core->rows.skipped < core->rows.length)
+        gather_whole(move, args, tile, core->src, item);
+    else
+        gather_padded(move, args, tile, array, item);
+}
+
 XC_DEVICE void gather(const xc_tile_args *args, const tile_view *tile, bool array, xc_items items)
 {
     const uint64_t size = args->pixel_size.value, x = (uint64_t)tile->x, y = (uint64_t)tile->y;
     if (!tile->inside) {
+        const tile_core core = core_find(args, tile);
         XC_MOVE_EACH(items, XC_DEPTH_REALIGN, move, item,
-                     gather_padded(move, args, tile, array, item))
+                     gather_framed(move, args, tile, array, &core, item))
         return;
     }
     const xc_bounds bounds = image_bounds(args, &tile->image, array);
@@ -166,22 +215,6 @@ XC_DEVICE void gather(const xc_tile_args *args, const tile_view *tile, bool arra
         XC_MOVE_EACH(items, XC_DEPTH_REALIGN, move, item,
                      gather_inside(move, args, tile, array, item))
     }
-}
-
-/* The part of one axis of a tile that lies in the image. */
-typedef struct tile_clip {
-    uint32_t skipped; /* pixels of the tile before it */
-    uint32_t first;   /* its first pixel in the image */
-    uint32_t length;
-} tile_clip;
-
-XC_DEVICE tile_clip axis_clip(int64_t origin, uint32_t length, uint32_t extent)
-{
-    const int64_t first = origin < 0 ? 0 : origin;
-    const int64_t end = origin + length < extent ? origin + length : extent;
-    const tile_clip clip = {(uint32_t)(first - origin), (uint32_t)first,
-                            end > first ? (uint32_t)(end - first) : 0};
-    return clip;
 }
 
 XC_DEVICE void scatter_fetch(xc_move *move, const xc_tile_args *args, const tile_view *tile,
