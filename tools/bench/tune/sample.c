@@ -10,6 +10,7 @@
 
 /* A backend that needs longer than this for part of a job may be too slow to finish it. */
 #define PATIENCE_US 150.0
+#define SMALLEST_PART 4096 /* of a job */
 
 /* A backend whose part of a job makes it this many times slower than another does no more. */
 #define HOPELESS (3 * TUNE_SM_PREMIUM)
@@ -111,37 +112,47 @@ static xcopy_status open_trial(tuner *t, const bench_job *job, size_t backend, b
 {
     const bench_route route = {.force = t->backends[job->op].names[backend],
                                .kept = &t->queues[job->op][bench_job_uses_gpu(job)][backend]};
-    BENCH_TRY(bench_trial_open(trial, job, route));
-    trial->unchecked = true;
-    return XCOPY_OK;
+    return bench_trial_open(trial, job, route);
 }
 
-/*
- * Lowers a time to the least of a few more runs. The first found the memory as the backend before
- * had left it, perhaps in a CPU's cache, and any run may meet a stall of the machine.
- */
-static xcopy_status repeat(bench_trial *trial, double *us)
+/* Lowers `*us` to the least time of some runs in a row, scaled up to the whole job. */
+static xcopy_status lower(bench_trial *trial, bench_effort effort, double *us)
 {
-    BENCH_TRY(bench_trials_time(trial, 1, (bench_effort){1, 3, 100}));
+    BENCH_TRY(bench_trials_time(trial, 1, effort));
     *us = fmin(*us, trial->samples[0]);
     trial->sample_count = 0;
     trial->spent_us = 0;
     return XCOPY_OK;
 }
 
-/* A first estimate: from a small part, and if that shows a backend has a chance, from the whole. */
+/*
+ * A first estimate, from ever larger parts of the job, until a backend has done it all or shows
+ * that it has no chance. No single run decides that: the first finds the memory as the backend
+ * before left it, perhaps in a CPU's cache, and any may meet a stall of the machine.
+ */
 static xcopy_status scout(bench_trial *trial, double best_us, double *us)
 {
-    const uint64_t units = trial->job->units;
-    BENCH_TRY(bench_trial_check(trial, PATIENCE_US));
-    *us = trial->us * (double)units / (double)trial->step;
-    BENCH_TRY(repeat(trial, us));
-    if (trial->step < units && (best_us == 0 || *us < HOPELESS * best_us)) {
-        BENCH_TRY(bench_trial_check(trial, 0));
-        *us = trial->us;
-        BENCH_TRY(repeat(trial, us));
+    const uint64_t units = trial->job->units, smallest = xc_max(units / SMALLEST_PART, 1);
+    double patience_us = PATIENCE_US;
+    for (trial->step = smallest;;) {
+        const double share = (double)trial->step / (double)units;
+        *us = INFINITY;
+        BENCH_TRY(lower(trial, (bench_effort){1, 1}, us));
+        if (trial->step == smallest || trial->step == units || 2 * share * *us > patience_us)
+            BENCH_TRY(lower(trial, (bench_effort){1, 3, 100}, us));
+        if (trial->step == units)
+            return XCOPY_OK;
+
+        /* The smallest part shows what any call costs, which does not grow with the job. */
+        if (trial->step == smallest)
+            patience_us = fmax(patience_us, 4 * share * *us);
+        const double growth = fmin(patience_us / (share * *us), 16);
+        if (growth < 2 && best_us > 0 && *us > HOPELESS * best_us)
+            return XCOPY_OK;
+        trial->step = (uint64_t)((double)trial->step * growth);
+        if (growth < 2 || trial->step > units / 2)
+            trial->step = units;
     }
-    return XCOPY_OK;
 }
 
 /* Times the trials that are close, which move to the front with their `backends`, side by side. */
