@@ -48,10 +48,13 @@ static inline uint64_t xc_or(uint64_t value, uint64_t fallback)
     return value ? value : fallback;
 }
 
-/* The largest power of two that divides `bits`, up to a GPU's cache line. */
-static inline uint64_t xc_alignment(uint64_t bits)
+/* The largest power of two that divides `bits`, up to `most`, which is one too. */
+static inline uint64_t xc_alignment(uint64_t bits, uint64_t most)
 {
-    return (bits | 128) & -(bits | 128);
+    return (bits | most) & -(bits | most);
 }
+
+/* The most alignment that rules can tell: a GPU's cache line. */
+#define XC_RULE_ALIGNMENT 128
 
 #endif

@@ -99,7 +99,7 @@ const xc_rule *xc_rule_match(const xc_registry *registry, const xcopy_request *r
         [XC_COUNT] = request->count,
         [XC_ENTRIES] = entries,
         [XC_PITCH] = s.pitch,
-        [XC_ALIGN] = xc_alignment(s.bits),
+        [XC_ALIGN] = xc_alignment(s.bits, XC_RULE_ALIGNMENT),
     };
     for (const xc_rule *rule = table->rules; rule < table->rules + table->count; rule++) {
         if (rule->classes & class && within_bounds(rule, measures) &&

@@ -80,7 +80,7 @@ static xcopy_status probe(void *state, char *line, size_t capacity)
 static xc_job job_make(const instance *self, const xcopy_request *request, xcopy_lane *lane)
 {
     xc_job job = {self->host, request, lane, self->max_sms, self->max_sms};
-    if (request->src.kind != XCOPY_KIND_PINNED && request->dst.kind != XCOPY_KIND_PINNED)
+    if (!xc_request_crosses_pcie(request))
         return job;
     const bool many = request->run < SHORT_RUN || request->bytes <= BRIEF_COPY ||
                       request->op == XCOPY_OP_GATHER_SCATTER;

@@ -43,7 +43,7 @@ static inline xc_cut xc_cut_words(const xc_job *job, uint64_t width, uint64_t ds
 {
     const uint64_t align = xc_cut_align(job->request, width, gaps);
     const bool prefetch = gaps && xc_job_writes_locally(job);
-    const uint64_t step = (dst_bits | align) & -(dst_bits | align);
+    const uint64_t step = xc_alignment(dst_bits, align);
     return (xc_cut){.method = XC_METHOD_REALIGN,
                     .unit = 1,
                     .manner = {(uint8_t)align, prefetch},

@@ -112,10 +112,8 @@ static void entries_cut(const xc_job *job, const dma_side sides[2], uint64_t len
  */
 static bool reads_lists_in_place(const xc_job *job, const xc_dma_args *args)
 {
-    const xcopy_request *request = job->request;
-    const bool pcie =
-        request->src.kind == XCOPY_KIND_PINNED || request->dst.kind == XCOPY_KIND_PINNED;
-    return pcie && job->sms >= PATIENT_SMS && request->dma.layers == 1 && args->parts.value == 1;
+    return xc_request_crosses_pcie(job->request) && job->sms >= PATIENT_SMS &&
+           job->request->dma.layers == 1 && args->parts.value == 1;
 }
 
 /* Launches `count` entries from `args->entries.first`, starting `offset` bytes into each. */

@@ -24,6 +24,11 @@ typedef struct xc_job {
     uint32_t sms_deep; /* the same in the deep kernels for aligned words, which need fewer */
 } xc_job;
 
+static inline bool xc_request_crosses_pcie(const xcopy_request *request)
+{
+    return request->src.kind == XCOPY_KIND_PINNED || request->dst.kind == XCOPY_KIND_PINNED;
+}
+
 xcopy_status xc_boxes_run(const xc_job *job);
 xcopy_status xc_boxes_prepare(const xc_job *job, const void **prepared);
 xcopy_status xc_dma_run(const xc_job *job);

@@ -78,12 +78,12 @@ static uint32_t images_used(const xcopy_tile_work *work)
 }
 
 /* The unit in which to move rows of `width` bytes, or 0 if the 16-byte mover is quicker. */
-static uint8_t unit_choose(const xcopy_request *request, uint64_t width, bool whole)
+static uint8_t unit_choose(const xcopy_request *request, uint64_t width, bool aligned)
 {
     const xcopy_tile_work *work = &request->gather_scatter;
     const bool to_host = request->dst.kind == XCOPY_KIND_PINNED;
     const uint64_t most = to_host ? NARROW_UNITS_PCIE : NARROW_UNITS;
-    if (work->images->array || request->src.kind != XCOPY_KIND_DEVICE || whole ||
+    if (work->images->array || request->src.kind != XCOPY_KIND_DEVICE || aligned ||
         !(work->scatter || to_host) || width > most * WIDEST_UNIT)
         return 0;
 
@@ -93,7 +93,7 @@ static uint8_t unit_choose(const xcopy_request *request, uint64_t width, bool wh
         bits |= (uintptr_t)work->images[i].ptr | work->images[i].row_pitch;
         pitch = xc_max(pitch, work->images[i].row_pitch);
     }
-    const uint8_t unit = (uint8_t)(1 << __builtin_ctzll(bits | WIDEST_UNIT));
+    const uint8_t unit = (uint8_t)xc_alignment(bits, WIDEST_UNIT);
     const bool fits = width <= most * unit && xc_mul(pitch, work->tile_height) <= UINT32_MAX;
     return fits && bits % XC_WORD ? unit : 0;
 }
@@ -106,9 +106,10 @@ static void args_describe(const xc_job *job, xc_tile_args *args)
         work->scatter ? 1 : (uintptr_t)work->tiles | work->row_pitch | work->tile_stride;
     const uint64_t width = (uint64_t)work->tile_width * work->pixel_size;
     const xc_cut cut = xc_cut_words(job, width, dst_bits, work->scatter || work->row_pitch > width);
+    const bool aligned = (width | dst_bits) % XC_WORD == 0;
     args->scatter = work->scatter;
-    args->whole = (width | dst_bits) % XC_WORD == 0 && cut.slots * XC_WORD == width;
-    args->unit = unit_choose(job->request, width, (width | dst_bits) % XC_WORD == 0);
+    args->whole = aligned && cut.slots * XC_WORD == width;
+    args->unit = unit_choose(job->request, width, aligned);
     args->slots = xc_divisor_make(args->unit ? width / args->unit : cut.slots);
     args->manner = cut.manner;
     args->pixel_size = xc_divisor_make(work->pixel_size);

@@ -100,8 +100,8 @@ bench_job tune_shape(const tuner *t, const tune_group *group, uint64_t *seed, tu
                                         : some_tiles)(t->rig, group->path, seed, bytes, point);
     uint64_t *measures = point->measures;
     measures[TUNE_RUN] = xc_max(xc_min(measures[TUNE_SRC_RUN], measures[TUNE_DST_RUN]), 1);
-    measures[TUNE_ALIGN] =
-        xc_alignment(measures[TUNE_RUN]); /* it divides all pitches and offsets */
+    /* The run divides every pitch and offset. */
+    measures[TUNE_ALIGN] = xc_alignment(measures[TUNE_RUN], XC_RULE_ALIGNMENT);
     measures[TUNE_BYTES] = job.bytes;
     measures[TUNE_ENTRIES] = job.box_count;
     measures[TUNE_COUNT] = job.bytes / measures[TUNE_RUN];
