@@ -116,8 +116,9 @@ xcopy_status xc_job_route(xc_job *job, const xc_lane *lane, const xcopy_queue *q
     return XCOPY_OK;
 }
 
-xcopy_status xc_step_run(const xc_step *step, const xcopy_request *request, xc_lane *lane)
+xcopy_status xc_step_run(const xc_step *step, xc_lane *lane)
 {
+    const xcopy_request *request = &step->request;
     xc_route *route = step->route;
     const xc_backend *backend = route->backend, *gpu = lane->ctx->gpu_provider;
     const bool ranged = gpu && gpu->device.range_push && gpu->device.range_pop;
@@ -141,8 +142,7 @@ xcopy_status xc_step_run(const xc_step *step, const xcopy_request *request, xc_l
 xcopy_status xc_job_run(const xc_job *job, xc_lane *lane)
 {
     for (const xc_step *step = job->steps; step < job->steps + job->step_count; step++)
-        XC_TRY(
-            (job->operation->run ? job->operation->run : xc_step_run)(step, &step->request, lane));
+        XC_TRY((job->operation->run ? job->operation->run : xc_step_run)(step, lane));
     return XCOPY_OK;
 }
 

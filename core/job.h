@@ -34,7 +34,7 @@ typedef struct xc_operation {
     xcopy_status (*build)(xc_job *job, const void *params, size_t count);
 
     /* Optional: takes the place of xc_step_run(), and calls it. */
-    xcopy_status (*run)(const xc_step *step, const xcopy_request *request, xc_lane *lane);
+    xcopy_status (*run)(const xc_step *step, xc_lane *lane);
 
     /* For rebasing: give a request tables of its own, find an address, look for overlap anew. */
     bool (*clone)(xc_arena *arena, xcopy_request *request);
@@ -76,9 +76,9 @@ xcopy_status xc_job_route(xc_job *job, const xc_lane *lane, const xcopy_queue *q
 xcopy_status xc_step_route(const xc_job *job, xc_step *step, const xc_lane *lane,
                            const xcopy_queue *queue);
 
-/* Run every routed step, or one. `request` is the step's own, or a changed copy. */
+/* Run every routed step, or one. */
 xcopy_status xc_job_run(const xc_job *job, xc_lane *lane);
-xcopy_status xc_step_run(const xc_step *step, const xcopy_request *request, xc_lane *lane);
+xcopy_status xc_step_run(const xc_step *step, xc_lane *lane);
 
 /* Lets a plan's runs name this memory, as they may any other that its parameters name. */
 xcopy_status xc_job_note_idle(xc_job *job, const void *ptr, const xcopy_buffer *buffer);

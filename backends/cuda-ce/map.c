@@ -26,7 +26,7 @@ static void translate(const xcopy_mapping *mapping, CUarrayMapInfo *entry)
 
     if (mapping->part == XCOPY_MAP_TAIL) {
         entry->subresourceType = CU_ARRAY_SPARSE_SUBRESOURCE_TYPE_MIPTAIL;
-        entry->subresource.miptail.layer = info->tail_count > 1 ? region->layer : 0;
+        entry->subresource.miptail.layer = region->layer;
         entry->subresource.miptail.offset = mapping->tail_offset;
         entry->subresource.miptail.size = mapping->tail_bytes;
     } else if (mapping->part == XCOPY_MAP_REGION) {

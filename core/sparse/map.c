@@ -191,27 +191,27 @@ static xcopy_status build(xc_job *job, const void *entries, size_t count)
     return xc_map_add_step(job, tiles, xc_pieces_merge(tiles, total));
 }
 
-static xcopy_status run_locked(const xc_step *step, const xcopy_request *request, xc_lane *lane)
+static xcopy_status run_locked(const xc_step *step, xc_lane *lane)
 {
     const xc_piece *pieces = step->detail;
-    const size_t count = request->array_map.count;
+    const size_t count = step->request.array_map.count;
     if (pieces->chunk)
         XC_TRY(xc_pool_follow(pieces->chunk->pool, lane));
     for (size_t i = 0; i < count; i++)
         XC_TRY(xc_residency_reserve(&pieces[i]));
-    XC_TRY(xc_step_run(step, request, lane));
+    XC_TRY(xc_step_run(step, lane));
     xc_residency_record(pieces, count, lane);
     return XCOPY_OK;
 }
 
-static xcopy_status run(const xc_step *step, const xcopy_request *request, xc_lane *lane)
+static xcopy_status run(const xc_step *step, xc_lane *lane)
 {
-    const int device = request->dst.device;
+    const int device = step->request.dst.device;
     if (device != XCOPY_HOST && device != lane->visit.lane.device)
         return xc_fail(XCOPY_ERR_INVALID, "the arrays are on device %d, but queue is on device %d",
                        device, lane->visit.lane.device);
     pthread_mutex_lock(&lane->ctx->map_lock);
-    const xcopy_status status = run_locked(step, request, lane);
+    const xcopy_status status = run_locked(step, lane);
     pthread_mutex_unlock(&lane->ctx->map_lock);
     return status;
 }
