@@ -17,8 +17,8 @@ static uint8_t planted_value;
 
 static xcopy_status run_and_plant(bench_trial *trial, bench_part part)
 {
-    BENCH_TRY(honest->run(trial, part));
-    BENCH_TRY(bench_trial_wait(trial));
+    XC_TRY(honest->run(trial, part));
+    XC_TRY(bench_trial_wait(trial));
     return bench_rig_memory(&rig, PATH.dst)
         ->put(&rig, trial->job->dst + planted_at, &planted_value, 1);
 }

@@ -229,30 +229,39 @@ static void test_tiles_too_large_for_one_launch(void **state)
     random_requests((shape){3, 20000, 2, 20000, 1, 2}, 12);
 }
 
-/* Gathers 32 by 32 pixels of 3 bytes, which are whole words, and returns the accesses it took. */
-static memory_counts rgb_gather(uint64_t offset, int64_t x, int64_t y)
+/* Moves one packed square tile within the GPU, and returns the accesses it took. */
+static memory_counts square_move(const xcopy_plane_view *image, uint32_t side, uint32_t pixel,
+                                 int64_t x, int64_t y, bool scatter)
 {
-    rig_reset(0);
-    const xcopy_plane_view image = {memory_create(303ULL * 40, offset), 303, .width = 101,
-                                    .height = 40};
+    const uint64_t row_bytes = (uint64_t)side * pixel;
     xcopy_request request = {.op = XCOPY_OP_GATHER_SCATTER};
     request.src = request.dst = rig_place(XCOPY_KIND_DEVICE);
     request.gather_scatter = (xcopy_tile_work){
-        .images = &image,
+        .images = image,
         .image_count = 1,
-        .tiles = memory_create(96ULL * 32, 0),
-        .row_pitch = 96,
-        .tile_width = 32,
-        .tile_height = 32,
-        .pixel_size = 3,
+        .tiles = memory_create(row_bytes * side, 0),
+        .row_pitch = row_bytes,
+        .tile_width = side,
+        .tile_height = side,
+        .pixel_size = pixel,
         .count = 1,
         .origins = rig_list((int64_t[]){x, y}, 2, XCOPY_KIND_HOST, false),
+        .scatter = scatter,
     };
     tile_expect(&request.gather_scatter, 0);
     assert_ok(rig_run(&request));
     const memory_counts counts = memory_accesses;
     rig_finish();
     return counts;
+}
+
+/* Gathers 32 by 32 pixels of 3 bytes, which are whole words. */
+static memory_counts rgb_gather(uint64_t offset, int64_t x, int64_t y)
+{
+    rig_reset(0);
+    const xcopy_plane_view image = {memory_create(303ULL * 40, offset), 303, .width = 101,
+                                    .height = 40};
+    return square_move(&image, 32, 3, x, y, false);
 }
 
 static void test_three_byte_pixels_move_in_words(void **state)
@@ -274,31 +283,13 @@ static void test_corner_tiles_stay_within_the_image(void **state)
     }
 }
 
-/* Scatters 9 by 9 pixels at an odd origin, and returns the accesses it took. */
+/* Scatters 9 by 9 pixels at an odd origin. */
 static memory_counts narrow_scatter(uint32_t pixel, uint64_t offset)
 {
     rig_reset(0);
     const xcopy_plane_view image = {memory_create(400ULL * pixel, offset), 20ULL * pixel,
                                     .width = 20, .height = 20};
-    xcopy_request request = {.op = XCOPY_OP_GATHER_SCATTER};
-    request.src = request.dst = rig_place(XCOPY_KIND_DEVICE);
-    request.gather_scatter = (xcopy_tile_work){
-        .images = &image,
-        .image_count = 1,
-        .tiles = memory_create(81ULL * pixel, 0),
-        .row_pitch = 9ULL * pixel,
-        .tile_width = 9,
-        .tile_height = 9,
-        .pixel_size = pixel,
-        .count = 1,
-        .origins = rig_list((int64_t[]){3, 5}, 2, XCOPY_KIND_HOST, false),
-        .scatter = true,
-    };
-    tile_expect(&request.gather_scatter, 0);
-    assert_ok(rig_run(&request));
-    const memory_counts counts = memory_accesses;
-    rig_finish();
-    return counts;
+    return square_move(&image, 9, pixel, 3, 5, true);
 }
 
 static void test_narrow_rows_move_in_the_widest_unit_that_fits(void **state)

@@ -17,7 +17,7 @@ struct bench_gpu {
 xcopy_status bench_gpu_kernel(bench_rig *rig, const char *name, CUfunction *kernel)
 {
     if (!rig->gpu->module)
-        BENCH_TRY(BENCH_CU_MAY(ModuleLoadData, &rig->gpu->module, bench_kernels));
+        XC_TRY(BENCH_CU_MAY(ModuleLoadData, &rig->gpu->module, bench_kernels));
     return BENCH_CU(ModuleGetFunction, kernel, rig->gpu->module, name);
 }
 
@@ -39,11 +39,11 @@ static xcopy_status run_kernel(bench_rig *rig, const char *name, uint64_t grid_x
 {
     CUfunction kernel;
     uint64_t counted = 0;
-    BENCH_TRY(bench_gpu_kernel(rig, name, &kernel));
-    BENCH_TRY(BENCH_CU(MemsetD8Async, rig->gpu->counter, 0, sizeof counted, rig->stream));
-    BENCH_TRY(bench_gpu_launch(kernel, grid_x, grid_y, rig->stream, args));
-    BENCH_TRY(BENCH_CU(MemcpyDtoHAsync, &counted, rig->gpu->counter, sizeof counted, rig->stream));
-    BENCH_TRY(wait_for_stream(rig));
+    XC_TRY(bench_gpu_kernel(rig, name, &kernel));
+    XC_TRY(BENCH_CU(MemsetD8Async, rig->gpu->counter, 0, sizeof counted, rig->stream));
+    XC_TRY(bench_gpu_launch(kernel, grid_x, grid_y, rig->stream, args));
+    XC_TRY(BENCH_CU(MemcpyDtoHAsync, &counted, rig->gpu->counter, sizeof counted, rig->stream));
+    XC_TRY(wait_for_stream(rig));
     if (found)
         *found += counted;
     return XCOPY_OK;
@@ -61,13 +61,13 @@ static xcopy_status fill(bench_rig *rig, uint8_t *src, uint64_t bytes)
 
 static xcopy_status clear(bench_rig *rig, uint8_t *dst, uint64_t bytes)
 {
-    BENCH_TRY(BENCH_CU(MemsetD8Async, (CUdeviceptr)dst, 0, bytes, rig->stream));
+    XC_TRY(BENCH_CU(MemsetD8Async, (CUdeviceptr)dst, 0, bytes, rig->stream));
     return wait_for_stream(rig);
 }
 
 static xcopy_status put(bench_rig *rig, void *dst, const void *host, uint64_t bytes)
 {
-    BENCH_TRY(BENCH_CU(MemcpyHtoDAsync, (CUdeviceptr)dst, host, bytes, rig->stream));
+    XC_TRY(BENCH_CU(MemcpyHtoDAsync, (CUdeviceptr)dst, host, bytes, rig->stream));
     return wait_for_stream(rig);
 }
 
@@ -75,7 +75,7 @@ static xcopy_status audit(bench_rig *rig, uint8_t *dst, const bench_box *boxes, 
                           uint64_t *found)
 {
     CUdeviceptr table;
-    BENCH_TRY(BENCH_CU(MemAlloc, &table, count * sizeof *boxes));
+    XC_TRY(BENCH_CU(MemAlloc, &table, count * sizeof *boxes));
     xcopy_status status = put(rig, (void *)table, boxes, count * sizeof *boxes);
     if (status == XCOPY_OK)
         status = run_kernel(rig, "audit", count, xc_max(full_grid(rig) / count, 1),
@@ -94,15 +94,15 @@ static const bench_memory device_memory = {fill, clear, put, audit, scan, wait_f
 
 xcopy_status bench_gpu_open(bench_rig *rig)
 {
-    BENCH_TRY(xc_driver_load(xcopy_error_set));
-    BENCH_TRY(xcopy_device_query(rig->ctx, 0, &rig->device));
+    XC_TRY(xc_driver_load(xcopy_error_set));
+    XC_TRY(xcopy_device_query(rig->ctx, 0, &rig->device));
     rig->gpu = bench_alloc(1, sizeof *rig->gpu);
     if (!rig->gpu)
         return XCOPY_ERR_NO_MEMORY;
     rig->device_memory = &device_memory;
-    BENCH_TRY(BENCH_CU(DevicePrimaryCtxRetain, &rig->gpu->context, 0));
-    BENCH_TRY(BENCH_CU(CtxSetCurrent, rig->gpu->context));
-    BENCH_TRY(xcopy_queue_create(rig->ctx, NULL, &rig->queue));
+    XC_TRY(BENCH_CU(DevicePrimaryCtxRetain, &rig->gpu->context, 0));
+    XC_TRY(BENCH_CU(CtxSetCurrent, rig->gpu->context));
+    XC_TRY(xcopy_queue_create(rig->ctx, NULL, &rig->queue));
     rig->stream = xcopy_queue_stream(rig->queue);
     return BENCH_CU(MemAlloc, &rig->gpu->counter, sizeof(uint64_t));
 }
@@ -131,7 +131,7 @@ xcopy_status bench_gpu_few_sms(bench_rig *rig, bench_route *route)
                                   "path = libxcopy-cuda-kernel.so\n"
                                   "max_sms = 4\n";
     if (!rig->gpu->few_sms)
-        BENCH_TRY(xcopy_open(
+        XC_TRY(xcopy_open(
             xcopy_open_params(.config_path = xcopy_config_path(rig->ctx), .config_text = section),
             &rig->gpu->few_sms));
     *route = (bench_route){rig->gpu->few_sms, FEW_SMS};

@@ -127,7 +127,7 @@ static xcopy_status run_boxes(bench_trial *trial, bench_part part)
 
 static xcopy_status open_plan(bench_trial *trial)
 {
-    BENCH_TRY(open_boxes(trial));
+    XC_TRY(open_boxes(trial));
     xcopy_plan *plan = NULL;
     const xcopy_status status =
         xcopy_plan_memcpy3d(trial->ctx, trial->state, trial->job->box_count, trial->queue, &plan);

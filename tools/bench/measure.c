@@ -45,7 +45,7 @@ static xcopy_status enter_xcopy(contest *all, bench_route route)
     const xcopy_status opened = bench_trial_open(trial, all->job, route);
     const bench_calls before = bench_calls_now(trial->ctx);
     all->limit_us = route.force ? MAX_PATIENCE_US : 0;
-    BENCH_TRY(admit(all, opened, false));
+    XC_TRY(admit(all, opened, false));
     bench_calls_since(trial->ctx, &before, all->result.backend, sizeof all->result.backend);
     all->limit_us = 2 * trial->us < PATIENCE_US       ? PATIENCE_US
                     : 2 * trial->us > MAX_PATIENCE_US ? MAX_PATIENCE_US
@@ -59,7 +59,7 @@ static xcopy_status enter_candidates(contest *all)
     const size_t count = bench_backends(all->job->rig->ctx, all->job->op, names);
     for (size_t i = 0; i < count; i++) {
         const bench_route route = {.force = names[i]};
-        BENCH_TRY(admit(all, bench_trial_open(&all->trials[all->count], all->job, route), true));
+        XC_TRY(admit(all, bench_trial_open(&all->trials[all->count], all->job, route), true));
     }
     return XCOPY_OK;
 }
@@ -74,7 +74,7 @@ static xcopy_status enter_flat(contest *all)
 #ifdef XCOPY_HAVE_CUDA
     const bench_job *job = all->job;
     if (bench_job_uses_gpu(job)) {
-        BENCH_TRY(enter_peer(all, &bench_driver_flat, false));
+        XC_TRY(enter_peer(all, &bench_driver_flat, false));
         const bool pcie = job->path.src == XCOPY_KIND_PINNED || job->path.dst == XCOPY_KIND_PINNED;
         return pcie && !job->host_time ? enter_peer(all, &bench_kernel_flat, true) : XCOPY_OK;
     }
@@ -92,7 +92,7 @@ static void record(const bench_trial *trials, size_t count, bench_time *times)
 /* PCIe's rate wanders by several percent, so a close race with a peer gets more repeats. */
 static xcopy_status race(contest *all, size_t first_peer, size_t end, bench_effort effort)
 {
-    BENCH_TRY(bench_trials_time(all->trials, all->count, effort));
+    XC_TRY(bench_trials_time(all->trials, all->count, effort));
     bool close = false;
     for (size_t i = first_peer; i < end; i++) {
         const double ratio = all->trials[i].us / all->trials[0].us;
@@ -107,18 +107,18 @@ static xcopy_status hold(contest *all, const bench_run *bench, const bench_row *
     bench_route route = row->route;
     if (!route.force)
         route.force = bench->force;
-    BENCH_TRY(bench_job_clear(all->job));
-    BENCH_TRY(enter_xcopy(all, route));
+    XC_TRY(bench_job_clear(all->job));
+    XC_TRY(enter_xcopy(all, route));
     if (bench->candidates && !route.ctx)
-        BENCH_TRY(enter_candidates(all));
-    BENCH_TRY(bench_job_check_gaps(all->job));
+        XC_TRY(enter_candidates(all));
+    XC_TRY(bench_job_check_gaps(all->job));
 
     const size_t peers = all->count;
     for (size_t i = 0; i < BENCH_MAX_PEERS && row->peers[i]; i++)
-        BENCH_TRY(enter_peer(all, row->peers[i], true));
+        XC_TRY(enter_peer(all, row->peers[i], true));
     const size_t flat = all->count;
-    BENCH_TRY(enter_flat(all));
-    BENCH_TRY(race(all, peers, flat, bench_effort_of(bench->rig)));
+    XC_TRY(enter_flat(all));
+    XC_TRY(race(all, peers, flat, bench_effort_of(bench->rig)));
 
     bench_result *result = &all->result;
     result->bytes = all->job->bytes;

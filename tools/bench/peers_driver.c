@@ -62,7 +62,7 @@ static xcopy_status run_loop(bench_trial *trial, bench_part part)
     uint64_t count;
     const bench_box *boxes = bench_job_boxes(job, part, &spare, &count);
     for (uint64_t i = 0; i < count; i++)
-        BENCH_TRY(bench_driver_copy(job, &boxes[i], src, dst, trial->stream));
+        XC_TRY(bench_driver_copy(job, &boxes[i], src, dst, trial->stream));
     return XCOPY_OK;
 }
 
@@ -80,9 +80,9 @@ static xcopy_status run_flat(bench_trial *trial, bench_part part)
     const bench_job *job = trial->job;
     uint8_t *src = job->src, *dst = job->dst;
     if (job->path.src == XCOPY_KIND_HOST)
-        BENCH_TRY(bench_rig_source(job->rig, XCOPY_KIND_PINNED, &src));
+        XC_TRY(bench_rig_source(job->rig, XCOPY_KIND_PINNED, &src));
     if (job->path.dst == XCOPY_KIND_HOST)
-        BENCH_TRY(bench_rig_destination(job->rig, XCOPY_KIND_PINNED, &dst));
+        XC_TRY(bench_rig_destination(job->rig, XCOPY_KIND_PINNED, &dst));
     return copy_flat(job->path, dst, src, job->bytes, trial->stream);
 }
 
@@ -96,7 +96,7 @@ static xcopy_status need_batch(void)
 /* The state is three tables in a row: destinations, sources and sizes. */
 static xcopy_status open_batch(bench_trial *trial)
 {
-    BENCH_TRY(need_batch());
+    XC_TRY(need_batch());
     const bench_job *job = trial->job;
     const uint64_t count = job->box_count;
     CUdeviceptr *tables = trial->state = bench_alloc(3 * count, sizeof *tables);
@@ -131,7 +131,7 @@ static CUmemcpy3DOperand operand(const uint8_t *base, const bench_box *box, cons
 /* One operation for each entry: its first box. */
 static xcopy_status open_batch_3d(bench_trial *trial)
 {
-    BENCH_TRY(need_batch());
+    XC_TRY(need_batch());
     const bench_job *job = trial->job;
     CUDA_MEMCPY3D_BATCH_OP *ops = trial->state = bench_alloc(job->units, sizeof *ops);
     if (!ops)

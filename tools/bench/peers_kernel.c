@@ -106,9 +106,9 @@ static xcopy_status open_cub(bench_trial *trial)
     if (!cub)
         return XCOPY_ERR_NO_MEMORY;
     size_t bytes = 0;
-    BENCH_TRY(load_cub(&cub->batched));
-    BENCH_TRY(upload_tables(trial->job, &cub->tables));
-    BENCH_TRY(call_cub(trial, NULL, &bytes));
+    XC_TRY(load_cub(&cub->batched));
+    XC_TRY(upload_tables(trial->job, &cub->tables));
+    XC_TRY(call_cub(trial, NULL, &bytes));
     return xcopy_buffer_create(trial->job->rig->ctx,
                                xcopy_buffer_params(.bytes = bytes, .kind = XCOPY_KIND_DEVICE),
                                &cub->temp);

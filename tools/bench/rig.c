@@ -52,8 +52,8 @@ xcopy_status bench_rig_source(bench_rig *rig, xcopy_kind kind, uint8_t **src)
     if (!rig->sources[kind]) {
         const uint64_t bytes = bench_rig_span(rig, kind);
         xcopy_buffer *buffer;
-        BENCH_TRY(xcopy_buffer_create(rig->ctx, xcopy_buffer_params(.bytes = bytes, .kind = kind),
-                                      &buffer));
+        XC_TRY(xcopy_buffer_create(rig->ctx, xcopy_buffer_params(.bytes = bytes, .kind = kind),
+                                   &buffer));
         const xcopy_status status =
             bench_rig_memory(rig, kind)->fill(rig, xcopy_buffer_ptr(buffer), bytes);
         if (status != XCOPY_OK) {
@@ -70,8 +70,8 @@ xcopy_status bench_rig_destination(bench_rig *rig, xcopy_kind kind, uint8_t **ds
 {
     const uint64_t bytes = bench_rig_span(rig, kind) + 2 * BENCH_MARGIN;
     if (!rig->destinations[kind])
-        BENCH_TRY(xcopy_buffer_create(rig->ctx, xcopy_buffer_params(.bytes = bytes, .kind = kind),
-                                      &rig->destinations[kind]));
+        XC_TRY(xcopy_buffer_create(rig->ctx, xcopy_buffer_params(.bytes = bytes, .kind = kind),
+                                   &rig->destinations[kind]));
     *dst = (uint8_t *)xcopy_buffer_ptr(rig->destinations[kind]) + BENCH_MARGIN;
     return XCOPY_OK;
 }
@@ -79,7 +79,7 @@ xcopy_status bench_rig_destination(bench_rig *rig, xcopy_kind kind, uint8_t **ds
 xcopy_status bench_rig_upload(bench_rig *rig, xcopy_kind kind, const void *host, uint64_t bytes,
                               xcopy_buffer **buffer)
 {
-    BENCH_TRY(
+    XC_TRY(
         xcopy_buffer_create(rig->ctx, xcopy_buffer_params(.bytes = bytes, .kind = kind), buffer));
     return bench_rig_memory(rig, kind)->put(rig, xcopy_buffer_ptr(*buffer), host, bytes);
 }

@@ -6,19 +6,12 @@
 
 #include "box.h"
 #include "common/split.h"
+#include "error.h"
 
 #define KIB ((uint64_t)1 << 10)
 #define MIB ((uint64_t)1 << 20)
 #define GIB ((uint64_t)1 << 30)
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
-
-/* Returns from the caller if `call` fails. */
-#define BENCH_TRY(call)                                                                            \
-    do {                                                                                           \
-        const xcopy_status tried = (call);                                                         \
-        if (tried != XCOPY_OK)                                                                     \
-            return tried;                                                                          \
-    } while (0)
 
 /* Zeros on both sides of a destination, to catch writes beyond it. */
 #define BENCH_MARGIN (4 * KIB)

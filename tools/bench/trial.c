@@ -8,12 +8,7 @@
 xcopy_status bench_trial_open_peer(bench_trial *trial, const bench_job *job,
                                    const bench_method *peer)
 {
-    *trial = (bench_trial){job,
-                           peer,
-                           peer->name,
-                           .stream = job->rig->stream,
-                           .step = job->units,
-                           .unchecked = peer->unchecked};
+    *trial = (bench_trial){job, peer, peer->name, .stream = job->rig->stream, .step = job->units};
     return peer->open ? peer->open(trial) : XCOPY_OK;
 }
 
@@ -24,7 +19,7 @@ xcopy_status bench_trial_open(bench_trial *trial, const bench_job *job, bench_ro
     const int device = bench_job_uses_gpu(job) ? 0 : XCOPY_HOST;
     xcopy_queue **queue = route.kept ? route.kept : &trial->queue;
     if (!*queue)
-        BENCH_TRY(xcopy_queue_create(
+        XC_TRY(xcopy_queue_create(
             trial->ctx,
             xcopy_queue_params(.device = device, .force = route.force, .tag = route.tag), queue));
     trial->queue = *queue;
@@ -65,8 +60,8 @@ xcopy_status bench_job_clear(const bench_job *job)
 xcopy_status bench_job_check_gaps(const bench_job *job)
 {
     uint64_t found = 0;
-    BENCH_TRY(destination(job)->scan(job->rig, job->dst - BENCH_MARGIN,
-                                     job->dst_span + 2 * BENCH_MARGIN, &found));
+    XC_TRY(destination(job)->scan(job->rig, job->dst - BENCH_MARGIN,
+                                  job->dst_span + 2 * BENCH_MARGIN, &found));
     if (found)
         return xcopy_error_set(XCOPY_ERR_RANGE,
                                "the copy wrote outside its destination, in %" PRIu64 " places",
@@ -78,14 +73,14 @@ xcopy_status bench_job_check_gaps(const bench_job *job)
 static xcopy_status time_part(bench_trial *trial, bench_part part, uint32_t runs, double *us)
 {
     if (trial->method->reset) {
-        BENCH_TRY(trial->method->reset(trial));
-        BENCH_TRY(bench_trial_wait(trial));
+        XC_TRY(trial->method->reset(trial));
+        XC_TRY(bench_trial_wait(trial));
     }
     const double start = bench_now_us();
     for (uint32_t run = 0; run < runs; run++)
-        BENCH_TRY(trial->method->run(trial, part));
+        XC_TRY(trial->method->run(trial, part));
     const double submitted = trial->job->host_time ? bench_now_us() : 0;
-    BENCH_TRY(bench_trial_wait(trial));
+    XC_TRY(bench_trial_wait(trial));
     *us = ((trial->job->host_time ? submitted : bench_now_us()) - start) / runs;
     return XCOPY_OK;
 }
@@ -93,15 +88,15 @@ static xcopy_status time_part(bench_trial *trial, bench_part part, uint32_t runs
 static xcopy_status check_part(bench_trial *trial, bench_part part, double *us)
 {
     const bench_job *job = trial->job;
-    BENCH_TRY(time_part(trial, part, 1, us));
-    if (trial->unchecked)
+    XC_TRY(time_part(trial, part, 1, us));
+    if (trial->method->unchecked)
         return XCOPY_OK;
     if (job->collect)
-        BENCH_TRY(job->collect(job));
+        XC_TRY(job->collect(job));
     bench_box spare;
     uint64_t count, wrong = 0;
     const bench_box *boxes = bench_job_boxes(job, part, &spare, &count);
-    BENCH_TRY(destination(job)->audit(job->rig, job->dst, boxes, count, &wrong));
+    XC_TRY(destination(job)->audit(job->rig, job->dst, boxes, count, &wrong));
     if (wrong)
         return xcopy_error_set(XCOPY_ERR_RANGE, "%s left wrong bytes: %" PRIu64 " of %" PRIu64,
                                trial->name, wrong, job->bytes / job->units * part.count);
@@ -114,7 +109,7 @@ xcopy_status bench_trial_check(bench_trial *trial, double limit_us)
     trial->step = limit_us > 0 && !trial->method->whole ? xc_max(units / 4096, 1) : units;
     /* A method's first run may load and allocate, so it says nothing of its speed. */
     for (bool first = true;; first = false) {
-        BENCH_TRY(check_part(trial, (bench_part){0, trial->step}, &trial->us));
+        XC_TRY(check_part(trial, (bench_part){0, trial->step}, &trial->us));
         if (trial->step == units)
             return XCOPY_OK;
         const double growth = limit_us / trial->us;
@@ -135,7 +130,7 @@ static xcopy_status take_sample(bench_trial *trial)
         trial->next = 0;
     const double start = bench_now_us();
     double us;
-    BENCH_TRY(
+    XC_TRY(
         time_part(trial, (bench_part){trial->next, trial->step}, job->burst ? job->burst : 1, &us));
     trial->spent_us += bench_now_us() - start;
     trial->samples[trial->sample_count++] = us * (double)job->units / (double)trial->step;
@@ -162,7 +157,7 @@ xcopy_status bench_trials_time(bench_trial *trials, size_t count, bench_effort e
         }
         for (size_t i = 0; i < count; i++)
             if (wants_sample(&trials[order[i]], round, effort))
-                BENCH_TRY(take_sample(&trials[order[i]]));
+                XC_TRY(take_sample(&trials[order[i]]));
     }
     for (size_t i = 0; i < count; i++)
         trials[i].us = bench_median(trials[i].samples, trials[i].sample_count);

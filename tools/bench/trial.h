@@ -24,7 +24,6 @@ struct bench_trial {
     unsigned sample_count;
 
     bool keeps_queue;
-    bool unchecked; /* its bytes are not verified */
 };
 
 /* How long to go on repeating a trial. */

@@ -111,7 +111,7 @@ typedef struct cut {
 static void sweep(const double gains[STEPS], int first, int direction, uint64_t *bound, cut *best)
 {
     double left_out = 0;
-    for (int step = first, next; step > 0 || direction > 0; step = next) {
+    for (int step = first, next;; step = next) {
         left_out += gains[step];
         next = step + direction;
         while (next > 0 && next < STEPS - 1 && gains[next] == 0)

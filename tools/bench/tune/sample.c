@@ -118,7 +118,7 @@ static xcopy_status open_trial(tuner *t, const bench_job *job, size_t backend, b
 /* Lowers `*us` to the least time of some runs in a row, scaled up to the whole job. */
 static xcopy_status lower(bench_trial *trial, bench_effort effort, double *us)
 {
-    BENCH_TRY(bench_trials_time(trial, 1, effort));
+    XC_TRY(bench_trials_time(trial, 1, effort));
     *us = fmin(*us, trial->samples[0]);
     trial->sample_count = 0;
     trial->spent_us = 0;
@@ -137,9 +137,9 @@ static xcopy_status scout(bench_trial *trial, double best_us, double *us)
     for (trial->step = smallest;;) {
         const double share = (double)trial->step / (double)units;
         *us = INFINITY;
-        BENCH_TRY(lower(trial, (bench_effort){1, 1}, us));
+        XC_TRY(lower(trial, (bench_effort){1, 1}, us));
         if (trial->step == smallest || trial->step == units || 2 * share * *us > patience_us)
-            BENCH_TRY(lower(trial, (bench_effort){1, 3, 100}, us));
+            XC_TRY(lower(trial, (bench_effort){1, 3, 100}, us));
         if (trial->step == units)
             return XCOPY_OK;
 
@@ -173,7 +173,7 @@ static xcopy_status run_off(bench_trial *trials, size_t *backends, size_t count,
     }
     if (close < 2)
         return XCOPY_OK;
-    BENCH_TRY(bench_trials_time(trials, close, effort));
+    XC_TRY(bench_trials_time(trials, close, effort));
     for (size_t i = 0; i < close; i++)
         point->cost[backends[i]] = trials[i].us;
     return XCOPY_OK;

@@ -47,7 +47,7 @@ xcopy_status tune_open(tuner *t, bench_rig *rig, tune_goal goal)
 {
     const bench_path paths[] = {BENCH_CPU, BENCH_D2D, BENCH_H2D, BENCH_D2H, BENCH_UP, BENCH_DOWN};
     *t = (tuner){.rig = rig, .goal = goal};
-    BENCH_TRY(xc_ini_read_file(&t->ini, xcopy_config_path(rig->ctx)));
+    XC_TRY(xc_ini_read_file(&t->ini, xcopy_config_path(rig->ctx)));
     for (xcopy_op op = 0; op <= XCOPY_OP_GATHER_SCATTER; op++) {
         list_backends(t, op);
         if (op == XCOPY_OP_ARRAY_MAP || !t->backends[op].count)
@@ -122,7 +122,7 @@ xcopy_status tune_run(tuner *t, double seconds)
                 continue;
             more = true;
             if ((double)group->count <= share * turn)
-                BENCH_TRY(add_point(t, group, &seed));
+                XC_TRY(add_point(t, group, &seed));
         }
         cli_progress((uint64_t)(1e3 * (spent < seconds ? spent : seconds)),
                      (uint64_t)(1e3 * seconds), "timing the backends on random shapes");

@@ -27,7 +27,7 @@ static xcopy_status write_section(FILE *out, const tuner *t, const xc_section *s
         xc_path path;
         const bool relative = strcmp(key->name, "path") == 0 && strchr(key->value, '/');
         if (relative)
-            BENCH_TRY(xc_path_of_backend(key->value, xcopy_config_path(t->rig->ctx), &path));
+            XC_TRY(xc_path_of_backend(key->value, xcopy_config_path(t->rig->ctx), &path));
         write_key(out, key->name, relative ? path.text : key->value);
     }
     return XCOPY_OK;
@@ -118,7 +118,7 @@ static xcopy_status write_file(FILE *out, const tuner *t)
 
     for (const xc_section *section = t->ini.sections; section; section = section->next)
         if (stays(section))
-            BENCH_TRY(write_section(out, t, section));
+            XC_TRY(write_section(out, t, section));
     for (size_t i = 0; i < t->group_count; i++)
         write_rules(out, t, &t->groups[i]);
     for (xcopy_op op = 0; op <= XCOPY_OP_GATHER_SCATTER; op++) {

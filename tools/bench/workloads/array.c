@@ -6,11 +6,11 @@ static xcopy_status collect(const bench_job *job)
 {
     bench_rig *rig = job->rig;
     CUarray array = bench_native(job->dst_array);
-    BENCH_TRY(bench_driver_copy(job, job->boxes, array, NULL, rig->stream));
+    XC_TRY(bench_driver_copy(job, job->boxes, array, NULL, rig->stream));
     bench_job zeros = *job;
     zeros.src = job->dst + job->dst_span;
-    BENCH_TRY(rig->device_memory->clear(rig, zeros.src, job->bytes));
-    BENCH_TRY(bench_driver_copy(&zeros, job->boxes, NULL, array, rig->stream));
+    XC_TRY(rig->device_memory->clear(rig, zeros.src, job->bytes));
+    XC_TRY(bench_driver_copy(&zeros, job->boxes, NULL, array, rig->stream));
     return rig->device_memory->wait(rig);
 }
 
@@ -19,18 +19,17 @@ static xcopy_status add_array(bench_job *job, bool in)
     const bench_box *box = job->boxes;
     if (2 * job->dst_span > bench_rig_span(job->rig, XCOPY_KIND_DEVICE))
         return xcopy_error_set(XCOPY_ERR_NO_MEMORY, "it does not fit in memory; try --quick");
-    BENCH_TRY(
-        xcopy_array_create(job->rig->ctx,
-                           xcopy_array_params(.width = (uint32_t)(box->width / sizeof(float)),
-                                              .height = (uint32_t)box->height,
-                                              .depth = box->depth > 1 ? (uint32_t)box->depth : 0,
-                                              .format = XCOPY_FORMAT_F32),
-                           in ? &job->dst_array : &job->src_array));
+    XC_TRY(xcopy_array_create(job->rig->ctx,
+                              xcopy_array_params(.width = (uint32_t)(box->width / sizeof(float)),
+                                                 .height = (uint32_t)box->height,
+                                                 .depth = box->depth > 1 ? (uint32_t)box->depth : 0,
+                                                 .format = XCOPY_FORMAT_F32),
+                              in ? &job->dst_array : &job->src_array));
     if (in) {
         job->collect = collect;
         return collect(job);
     }
-    BENCH_TRY(bench_driver_copy(job, box, NULL, bench_native(job->src_array), job->rig->stream));
+    XC_TRY(bench_driver_copy(job, box, NULL, bench_native(job->src_array), job->rig->stream));
     return job->rig->device_memory->wait(job->rig);
 }
 

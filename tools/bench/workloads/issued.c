@@ -25,20 +25,20 @@ static xcopy_status issuer_open(issuer *self, const bench_job *job, const char *
              "[backend cuda]\npath = libxcopy-cuda.so\n"
              "[backend gpudirect]\npath = libxcopy-gpudirect.so\nengine = %s\n",
              engine);
-    BENCH_TRY(job->status);
-    BENCH_TRY(xcopy_open(xcopy_open_params(.config_text = ini), &self->ctx));
-    BENCH_TRY(xcopy_queue_create(
+    XC_TRY(job->status);
+    XC_TRY(xcopy_open(xcopy_open_params(.config_text = ini), &self->ctx));
+    XC_TRY(xcopy_queue_create(
         self->ctx, xcopy_queue_params(.flags = XCOPY_QUEUE_WRAP, .stream = job->rig->stream),
         &self->queue));
     const xcopy_buffer_array arrays[] = {job->dma.dst, job->dma.src};
-    BENCH_TRY(xcopy_datapath_create(self->ctx, xcopy_datapath_params(arrays, .array_count = 2),
-                                    NULL, &self->datapath));
-    BENCH_TRY(xcopy_datapath_handle(self->datapath, XCOPY_HANDLE_VERSION, &self->handle));
-    BENCH_TRY(xcopy_buffer_create(
+    XC_TRY(xcopy_datapath_create(self->ctx, xcopy_datapath_params(arrays, .array_count = 2), NULL,
+                                 &self->datapath));
+    XC_TRY(xcopy_datapath_handle(self->datapath, XCOPY_HANDLE_VERSION, &self->handle));
+    XC_TRY(xcopy_buffer_create(
         self->ctx, xcopy_buffer_params(.bytes = 2 * sizeof(int), .kind = XCOPY_KIND_PINNED),
         &self->wanted));
-    BENCH_TRY(BENCH_CU_MAY(ModuleLoadData, &self->module, bench_issued_kernels));
-    BENCH_TRY(BENCH_CU(ModuleGetFunction, &self->issue, self->module, "bench_issue"));
+    XC_TRY(BENCH_CU_MAY(ModuleLoadData, &self->module, bench_issued_kernels));
+    XC_TRY(BENCH_CU(ModuleGetFunction, &self->issue, self->module, "bench_issue"));
     return BENCH_CU(ModuleGetFunction, &self->ask, self->module, "bench_ask");
 }
 
@@ -64,8 +64,8 @@ static xcopy_status launch(const bench_trial *trial, CUfunction kernel, uint64_t
 static xcopy_status run_issued(bench_trial *trial, bench_part part)
 {
     issuer *self = trial->job->user;
-    BENCH_TRY(launch(trial, self->issue, self->chain ? 1 : xc_divide_up(part.count, 8),
-                     self->chain ? 32 : 256, &self->handle, part.count));
+    XC_TRY(launch(trial, self->issue, self->chain ? 1 : xc_divide_up(part.count, 8),
+                  self->chain ? 32 : 256, &self->handle, part.count));
     return xcopy_datapath_wait(self->datapath, self->queue);
 }
 
@@ -82,10 +82,10 @@ static xcopy_status run_returning(bench_trial *trial, bench_part part)
     const issuer *self = job->user;
     const int *wanted = xcopy_buffer_ptr(self->wanted);
     for (uint64_t i = part.first; i < part.first + part.count; i++) {
-        BENCH_TRY(launch(trial, self->ask, 1, 1, (void *)&wanted, i));
-        BENCH_TRY(BENCH_CU(StreamSynchronize, trial->stream));
-        BENCH_TRY(BENCH_CU(MemcpyHtoDAsync, (CUdeviceptr)job->dst + wanted[1] * BLOCK,
-                           job->src + wanted[0] * BLOCK, BLOCK, trial->stream));
+        XC_TRY(launch(trial, self->ask, 1, 1, (void *)&wanted, i));
+        XC_TRY(BENCH_CU(StreamSynchronize, trial->stream));
+        XC_TRY(BENCH_CU(MemcpyHtoDAsync, (CUdeviceptr)job->dst + wanted[1] * BLOCK,
+                        job->src + wanted[0] * BLOCK, BLOCK, trial->stream));
     }
     return XCOPY_OK;
 }
@@ -94,9 +94,9 @@ static xcopy_status run_returning(bench_trial *trial, bench_part part)
 static xcopy_status run_bare(bench_trial *trial, bench_part part)
 {
     for (uint64_t i = 0; i < part.count; i++) {
-        BENCH_TRY(BENCH_CU(MemcpyHtoDAsync, (CUdeviceptr)trial->job->dst, trial->job->src, BLOCK,
-                           trial->stream));
-        BENCH_TRY(BENCH_CU(StreamSynchronize, trial->stream));
+        XC_TRY(BENCH_CU(MemcpyHtoDAsync, (CUdeviceptr)trial->job->dst, trial->job->src, BLOCK,
+                        trial->stream));
+        XC_TRY(BENCH_CU(StreamSynchronize, trial->stream));
     }
     return XCOPY_OK;
 }
@@ -111,12 +111,12 @@ static xcopy_status hold(const bench_job *job, bench_trial trials[4], size_t *co
     const issuer *self = job->user;
     const bench_method *methods[] = {&issued, self->chain ? &returning : &bench_batch,
                                      self->chain ? &bare : &bench_driver_flat, &bench_kernel_flat};
-    BENCH_TRY(bench_job_clear(job));
+    XC_TRY(bench_job_clear(job));
     for (size_t i = 0; i < (self->chain ? 3 : 4); i++) {
-        BENCH_TRY(bench_trial_open_peer(&trials[(*count)++], job, methods[i]));
-        BENCH_TRY(bench_trial_check(&trials[i], 0));
+        XC_TRY(bench_trial_open_peer(&trials[(*count)++], job, methods[i]));
+        XC_TRY(bench_trial_check(&trials[i], 0));
         if (i == 0)
-            BENCH_TRY(bench_job_check_gaps(job));
+            XC_TRY(bench_job_check_gaps(job));
     }
     return bench_trials_time(trials, *count, bench_effort_of(job->rig));
 }

@@ -65,8 +65,8 @@ static xcopy_status multiply(product *p)
 static xcopy_status start_products(product *p, unsigned count)
 {
     for (unsigned i = 0; i < count; i++) {
-        BENCH_TRY(BENCH_CU(EventRecord, p->events[i], p->stream));
-        BENCH_TRY(multiply(p));
+        XC_TRY(BENCH_CU(EventRecord, p->events[i], p->stream));
+        XC_TRY(multiply(p));
     }
     return BENCH_CU(EventRecord, p->events[count], p->stream);
 }
@@ -83,8 +83,8 @@ static unsigned running(const product *p, unsigned from, unsigned count)
 static xcopy_status finish_products(product *p, unsigned first, unsigned last, double *us)
 {
     float ms = 0;
-    BENCH_TRY(BENCH_CU(StreamSynchronize, p->stream));
-    BENCH_TRY(BENCH_CU_MAY(EventElapsedTime, &ms, p->events[first], p->events[last + 1]));
+    XC_TRY(BENCH_CU(StreamSynchronize, p->stream));
+    XC_TRY(BENCH_CU_MAY(EventElapsedTime, &ms, p->events[first], p->events[last + 1]));
     *us = ms * 1e3 / (last + 1 - first);
     return XCOPY_OK;
 }
@@ -96,24 +96,24 @@ static xcopy_status fill_matrices(product *p)
     for (uint64_t i = 0; i < COUNT_OF(words); i++)
         words[i] = bench_mix(i) & 0xbbffbbffbbffbbffu;
     const CUdeviceptr base = (CUdeviceptr)xcopy_buffer_ptr(p->matrices);
-    BENCH_TRY(p->rig->device_memory->put(p->rig, (void *)base, words, sizeof words));
+    XC_TRY(p->rig->device_memory->put(p->rig, (void *)base, words, sizeof words));
     for (uint64_t done = sizeof words; done < (uint64_t)2 * ORDER * ORDER * 2; done *= 2)
-        BENCH_TRY(BENCH_CU(MemcpyDtoDAsync, base + done, base, done, p->stream));
+        XC_TRY(BENCH_CU(MemcpyDtoDAsync, base + done, base, done, p->stream));
     return XCOPY_OK;
 }
 
 static xcopy_status product_open(product *p)
 {
     const uint64_t bytes = (uint64_t)3 * ORDER * ORDER * 2;
-    BENCH_TRY(BENCH_CU(StreamCreate, &p->stream, CU_STREAM_NON_BLOCKING));
+    XC_TRY(BENCH_CU(StreamCreate, &p->stream, CU_STREAM_NON_BLOCKING));
     for (size_t i = 0; i < COUNT_OF(p->events); i++)
-        BENCH_TRY(BENCH_CU(EventCreate, &p->events[i], CU_EVENT_DEFAULT));
-    BENCH_TRY(xcopy_buffer_create(
+        XC_TRY(BENCH_CU(EventCreate, &p->events[i], CU_EVENT_DEFAULT));
+    XC_TRY(xcopy_buffer_create(
         p->rig->ctx, xcopy_buffer_params(.bytes = bytes, .kind = XCOPY_KIND_DEVICE), &p->matrices));
-    BENCH_TRY(fill_matrices(p));
-    BENCH_TRY(bench_gpu_kernel(p->rig, "product", &p->kernel));
+    XC_TRY(fill_matrices(p));
+    XC_TRY(bench_gpu_kernel(p->rig, "product", &p->kernel));
     load_blas(p);
-    BENCH_TRY(start_products(p, 32));
+    XC_TRY(start_products(p, 32));
     return finish_products(p, 8, 31, &p->alone_us);
 }
 
@@ -146,8 +146,8 @@ static xcopy_status swap_once(swap *s, CUstream second)
     for (int i = 0; i < 2 && status == XCOPY_OK; i++)
         status = s->ways[i].method->run(&s->ways[i], (bench_part){0, s->ways[i].job->units});
     s->ways[1].stream = first;
-    BENCH_TRY(status);
-    BENCH_TRY(bench_trial_wait(&s->ways[0]));
+    XC_TRY(status);
+    XC_TRY(bench_trial_wait(&s->ways[0]));
     return s->ways[1].queue ? bench_trial_wait(&s->ways[1]) : BENCH_CU(StreamSynchronize, second);
 }
 
@@ -159,15 +159,15 @@ static xcopy_status time_swap(swap *s, product *p, CUstream second)
         const unsigned count =
             (unsigned)xc_min((uint64_t)(1.5 * us / p->alone_us) + 8, MAX_PRODUCTS);
         double beside, alone;
-        BENCH_TRY(start_products(p, count));
+        XC_TRY(start_products(p, count));
         const unsigned first = running(p, 0, count);
         const double start = bench_now_us();
-        BENCH_TRY(swap_once(s, second));
+        XC_TRY(swap_once(s, second));
         times[i] = us = bench_now_us() - start;
         const unsigned last = running(p, first, count);
-        BENCH_TRY(finish_products(p, first, last, &beside));
-        BENCH_TRY(start_products(p, count));
-        BENCH_TRY(finish_products(p, first, last, &alone));
+        XC_TRY(finish_products(p, first, last, &beside));
+        XC_TRY(start_products(p, count));
+        XC_TRY(finish_products(p, first, last, &alone));
         slowdowns[i] = beside / alone - 1;
     }
     s->us = bench_median(times, SAMPLES);
@@ -180,7 +180,7 @@ static xcopy_status measure(swap *s, const bench_job jobs[2], const bench_method
                             bench_route route, product *p)
 {
     CUstream second;
-    BENCH_TRY(BENCH_CU(StreamCreate, &second, CU_STREAM_NON_BLOCKING));
+    XC_TRY(BENCH_CU(StreamCreate, &second, CU_STREAM_NON_BLOCKING));
     xcopy_status status = XCOPY_OK;
     int opened = 0;
     while (opened < 2 && status == XCOPY_OK) {
@@ -204,16 +204,16 @@ static xcopy_status measure(swap *s, const bench_job jobs[2], const bench_method
 static xcopy_status run_row(bench_run *bench, const bench_job jobs[2], bench_route route,
                             product *p)
 {
-    BENCH_TRY(jobs[0].status);
-    BENCH_TRY(jobs[1].status);
+    XC_TRY(jobs[0].status);
+    XC_TRY(jobs[1].status);
     swap ours, batch, flat;
     bench_result result = {.bytes = jobs[0].bytes + jobs[1].bytes};
     xcopy_context *ctx = route.ctx ? route.ctx : bench->rig->ctx;
     const bench_calls before = bench_calls_now(ctx);
-    BENCH_TRY(measure(&ours, jobs, NULL, route, p));
+    XC_TRY(measure(&ours, jobs, NULL, route, p));
     bench_calls_since(ctx, &before, result.backend, sizeof result.backend);
-    BENCH_TRY(measure(&batch, jobs, &bench_batch, route, p));
-    BENCH_TRY(measure(&flat, jobs, &bench_driver_flat, route, p));
+    XC_TRY(measure(&batch, jobs, &bench_batch, route, p));
+    XC_TRY(measure(&flat, jobs, &bench_driver_flat, route, p));
 
     result.us = ours.us;
     result.flat_us = flat.us;

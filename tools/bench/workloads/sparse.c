@@ -72,9 +72,9 @@ static xcopy_status cycle(bench_trial *trial, bench_part part)
     const sparse *s = trial->job->user;
     xcopy_memcpy3d_params in = bench_box_params(trial->job, &s->image), out = in;
     in.dst = out.src = (xcopy_side){.array = s->array};
-    BENCH_TRY(xcopy_array_commit(s->array, &s->all, s->growing, trial->queue));
-    BENCH_TRY(xcopy_memcpy3d(trial->ctx, &in, trial->queue));
-    BENCH_TRY(xcopy_memcpy3d(trial->ctx, &out, trial->queue));
+    XC_TRY(xcopy_array_commit(s->array, &s->all, s->growing, trial->queue));
+    XC_TRY(xcopy_memcpy3d(trial->ctx, &in, trial->queue));
+    XC_TRY(xcopy_memcpy3d(trial->ctx, &out, trial->queue));
     return xcopy_array_evict(s->array, &s->all, trial->queue);
 }
 
@@ -83,9 +83,9 @@ static xcopy_status driver_cycle(bench_trial *trial, bench_part part)
     (void)part;
     const sparse *s = trial->job->user;
     CUarray array = bench_native(s->array);
-    BENCH_TRY(driver_map_all(s, s->array, true, trial->stream));
-    BENCH_TRY(bench_driver_copy(trial->job, &s->image, NULL, array, trial->stream));
-    BENCH_TRY(bench_driver_copy(trial->job, &s->image, array, NULL, trial->stream));
+    XC_TRY(driver_map_all(s, s->array, true, trial->stream));
+    XC_TRY(bench_driver_copy(trial->job, &s->image, NULL, array, trial->stream));
+    XC_TRY(bench_driver_copy(trial->job, &s->image, array, NULL, trial->stream));
     return driver_map_all(s, s->array, false, trial->stream);
 }
 
@@ -98,7 +98,7 @@ static const bench_method driver_by_cycle = {"driver", .run = driver_cycle, .who
 static xcopy_status read_array(const bench_job *job)
 {
     const sparse *s = job->user;
-    BENCH_TRY(bench_driver_copy(job, &s->image, bench_native(s->array), NULL, job->rig->stream));
+    XC_TRY(bench_driver_copy(job, &s->image, bench_native(s->array), NULL, job->rig->stream));
     return job->rig->device_memory->wait(job->rig);
 }
 
@@ -111,10 +111,10 @@ static xcopy_status create_objects(sparse *s, xcopy_context *ctx)
     const xcopy_array_params *shape =
         xcopy_array_params(.width = s->all.width, .height = s->all.height,
                            .flags = XCOPY_ARRAY_SPARSE);
-    BENCH_TRY(xcopy_array_create(ctx, shape, &s->array));
-    BENCH_TRY(xcopy_array_create(ctx, shape, &s->alias));
-    BENCH_TRY(BENCH_CU(MemCreate, &s->memory, bytes, &tile_pool, 0));
-    BENCH_TRY(
+    XC_TRY(xcopy_array_create(ctx, shape, &s->array));
+    XC_TRY(xcopy_array_create(ctx, shape, &s->alias));
+    XC_TRY(BENCH_CU(MemCreate, &s->memory, bytes, &tile_pool, 0));
+    XC_TRY(
         xcopy_pool_create(ctx, xcopy_pool_params(.bytes = bytes, .native = s->memory), &s->pool));
     return xcopy_pool_create(ctx, xcopy_pool_params(.flags = XCOPY_POOL_GROWING), &s->growing);
 }
@@ -157,10 +157,10 @@ static xcopy_status set_up(sparse *s, bench_job *job, bool scattered)
     const uint32_t edge = s->across * s->side;
     s->all = (xcopy_region){.width = edge, .height = edge};
     s->image = bench_box_packed(0, 0, edge, edge, 1);
-    BENCH_TRY(create_objects(s, rig->ctx));
-    BENCH_TRY(list_tiles(s, job, scattered));
-    BENCH_TRY(driver_map_all(s, s->alias, true, rig->stream));
-    BENCH_TRY(bench_driver_copy(job, &s->image, NULL, bench_native(s->alias), rig->stream));
+    XC_TRY(create_objects(s, rig->ctx));
+    XC_TRY(list_tiles(s, job, scattered));
+    XC_TRY(driver_map_all(s, s->alias, true, rig->stream));
+    XC_TRY(bench_driver_copy(job, &s->image, NULL, bench_native(s->alias), rig->stream));
     return rig->device_memory->wait(rig);
 }
 

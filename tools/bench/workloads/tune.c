@@ -68,7 +68,7 @@ static xcopy_status shape_time(sample *s, shape *it, unsigned sweep)
 /* Close it even if it fails to open. */
 static xcopy_status sample_open(sample *s, bench_rig *rig)
 {
-    BENCH_TRY(tune_open(&s->tuner, rig, TUNE_FOR_SPEED));
+    XC_TRY(tune_open(&s->tuner, rig, TUNE_FOR_SPEED));
     if (!s->tuner.group_count)
         return xcopy_error_set(XCOPY_ERR_UNAVAILABLE, "no backend can copy");
     s->count = rig->quick ? SHAPES / 25 : SHAPES;
@@ -78,7 +78,7 @@ static xcopy_status sample_open(sample *s, bench_rig *rig)
     sample_draw(s);
     for (size_t done = 0; done < SWEEPS * s->count; done++) {
         cli_progress(done, SWEEPS * s->count, "timing the backends on a sample of shapes");
-        BENCH_TRY(shape_time(s, &s->shapes[done % s->count], (unsigned)(done / s->count)));
+        XC_TRY(shape_time(s, &s->shapes[done % s->count], (unsigned)(done / s->count)));
     }
     return XCOPY_OK;
 }
@@ -100,7 +100,7 @@ static xcopy_status routed_cost(const sample *s, xcopy_context *ctx, const shape
         bench_trial_close(&trial);
     }
     bench_job_free(&job);
-    BENCH_TRY(status);
+    XC_TRY(status);
 
     char served[XC_MAX_NAME + 1];
     bench_calls_since(ctx, &before, served, sizeof served);
@@ -132,7 +132,7 @@ static xcopy_status judge(bench_run *bench, const sample *s, xcopy_context *ctx,
     for (size_t i = 0; i < s->count; i++) {
         double us = 0;
         cli_progress(i, s->count, "%s", bench->workload);
-        BENCH_TRY(routed_cost(s, ctx, &s->shapes[i], &us));
+        XC_TRY(routed_cost(s, ctx, &s->shapes[i], &us));
         tally_add(&sum, &s->shapes[i], us);
     }
     /* There is no one flat copy here: the limit is the best backend for each shape. */
@@ -158,7 +158,7 @@ static xcopy_status tune_and_judge(bench_run *bench, sample *s)
 {
     char *text = NULL;
     xcopy_context *ctx = NULL;
-    BENCH_TRY(tune_run(&s->tuner, bench->rig->quick ? 1 : TUNE_SECONDS));
+    XC_TRY(tune_run(&s->tuner, bench->rig->quick ? 1 : TUNE_SECONDS));
     xcopy_status status = tune_write(&s->tuner, &text);
     if (status == XCOPY_OK)
         status = xcopy_open(xcopy_open_params(.config_text = text), &ctx);
