@@ -37,17 +37,13 @@ static xcopy_status start(const xcopy_host *host, const xcopy_option_value *valu
         self->ring_slots *= 2;
     self->spin_ns = values[OPTION_SPIN].number * 1000;
     self->sleep_ns = values[OPTION_SLEEP].number * 1000;
-    pthread_mutex_init(&self->lock, NULL);
     *state = self;
     return XCOPY_OK;
 }
 
-/* The library stays loaded, since a graph that holds its kernels may outlive the context. */
 static void stop(void *state)
 {
-    xc_gpudirect *self = state;
-    pthread_mutex_destroy(&self->lock);
-    free(self);
+    free(state);
 }
 
 static const char *has(CUdevice_attribute attribute)

@@ -11,8 +11,6 @@
 #ifndef XCOPY_GPUDIRECT_H
 #define XCOPY_GPUDIRECT_H
 
-#include <pthread.h>
-
 #include <xcopy/engine.h>
 
 #include "batch.h"
@@ -22,9 +20,6 @@ typedef struct xc_gpudirect {
     const xcopy_host *host;
     bool proxy; /* the engine */
     uint64_t ring_slots, spin_ns, sleep_ns;
-
-    pthread_mutex_t lock; /* of `library`, which is loaded on first use */
-    CUlibrary library;
 } xc_gpudirect;
 
 static inline const char *xc_engine_name(const xc_gpudirect *self)

@@ -1,5 +1,6 @@
 #include "job.h"
 
+#include <pthread.h>
 #include <string.h>
 
 #include "common/lists.h"
@@ -13,17 +14,21 @@ enum {
 
 extern const unsigned char xc_gpudirect_fatbin[];
 
+/* One for the process, and never unloaded: a graph that holds its kernels may outlive a context. */
+static CUlibrary loaded;
+static pthread_mutex_t loaded_lock = PTHREAD_MUTEX_INITIALIZER;
+
 static xcopy_status find_kernel(xc_gpudirect *self, const char *name, CUkernel *kernel)
 {
     xcopy_status status = XCOPY_OK;
-    pthread_mutex_lock(&self->lock);
-    CUlibrary library = self->library;
+    pthread_mutex_lock(&loaded_lock);
+    CUlibrary library = loaded;
     if (!library)
         status = XC_CU(self->host->fail, LibraryLoadData, &library, xc_gpudirect_fatbin, NULL, NULL,
                        0, NULL, NULL, 0);
     if (status == XCOPY_OK)
-        self->library = library;
-    pthread_mutex_unlock(&self->lock);
+        loaded = library;
+    pthread_mutex_unlock(&loaded_lock);
     if (status != XCOPY_OK)
         return status;
     return XC_CU(self->host->fail, LibraryGetKernel, kernel, library, name);

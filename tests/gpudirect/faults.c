@@ -3,6 +3,7 @@
  * linked in, over a driver and a host table that only count: nothing is copied.
  */
 #include <errno.h>
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "gpudirect/gpudirect.h"
@@ -167,7 +168,7 @@ static void sweep(xcopy_status (*use)(xc_gpudirect *self, xcopy_lane *lane))
     for (int mode = 0; mode < 4; mode++) {
         persistent = mode / 2;
         for (nth = 1;; nth++) {
-            xc_gpudirect self = {&host, mode % 2, 32, 1000, 100000, PTHREAD_MUTEX_INITIALIZER};
+            xc_gpudirect self = {&host, mode % 2, 32, 1000, 100000};
             calls = 0;
             const xcopy_status status = use(&self, &(xcopy_lane){0});
             assert_int_equal(live, 0);
@@ -192,12 +193,25 @@ static void host_calls(void **state)
     sweep(use_tiles);
 }
 
+/* The library then stays loaded, so this comes after the sweeps, which fail its loading too. */
+static void instances_share_one_library(void **state)
+{
+    (void)state;
+    STAND_IN(LibraryLoadData, make);
+    persistent = false;
+    nth = 0;
+    for (int i = 0; i < 3; i++)
+        assert_ok(use_tiles(&(xc_gpudirect){&host}, &(xcopy_lane){0}));
+    assert_int_equal(live, 1);
+}
+
 int main(void)
 {
     install_driver();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(creating_and_using_a_datapath),
         cmocka_unit_test(host_calls),
+        cmocka_unit_test(instances_share_one_library),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
