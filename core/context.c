@@ -35,6 +35,8 @@ static void contexts_take_over(void)
         else
             ctx->retiring = NULL; /* some on the list may be destroyed already */
         locks_reset(ctx);
+        if (ctx->threads)
+            xc_threads_reset(ctx->threads);
     }
     contexts_release();
 }

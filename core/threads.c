@@ -33,55 +33,22 @@ struct xc_threads {
     bool stopping;
     uint32_t worker_count;
     pthread_t workers[WORKERS_MAX];
-    xc_threads *next;
 };
 
-/* Every pool, so that a forked child can forget the threads that did not come with it. */
-static pthread_mutex_t pools_lock = PTHREAD_MUTEX_INITIALIZER;
-static xc_threads *pools;
-
-static void pool_reset(xc_threads *pool)
+void xc_threads_reset(xc_threads *pool)
 {
     *pool = (xc_threads){
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .posted = PTHREAD_COND_INITIALIZER,
         .finished = PTHREAD_COND_INITIALIZER,
-        .next = pool->next,
     };
-}
-
-static void pools_hold(void)
-{
-    pthread_mutex_lock(&pools_lock);
-}
-
-static void pools_release(void)
-{
-    pthread_mutex_unlock(&pools_lock);
-}
-
-static void pools_forget_threads(void)
-{
-    for (xc_threads *pool = pools; pool; pool = pool->next)
-        pool_reset(pool);
-    pools_release();
-}
-
-__attribute__((constructor)) static void pools_watch_forks(void)
-{
-    pthread_atfork(pools_hold, pools_release, pools_forget_threads);
 }
 
 xc_threads *xc_threads_create(void)
 {
     xc_threads *pool = malloc(sizeof *pool);
-    if (!pool)
-        return NULL;
-    pools_hold();
-    pool->next = pools;
-    pool_reset(pool);
-    pools = pool;
-    pools_release();
+    if (pool)
+        xc_threads_reset(pool);
     return pool;
 }
 
@@ -96,13 +63,6 @@ void xc_threads_destroy(xc_threads *pool)
     pthread_mutex_unlock(&pool->lock);
     for (uint32_t i = 0; i < pool->worker_count; i++)
         pthread_join(pool->workers[i], NULL);
-
-    pools_hold();
-    xc_threads **link = &pools;
-    while (*link != pool)
-        link = &(*link)->next;
-    *link = pool->next;
-    pools_release();
     free(pool);
 }
 
