@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "error.h"
+#include "queue.h"
 #include "tables.h"
 
 #define DEFAULT_TIMEOUT_MS 2000
@@ -191,11 +192,8 @@ xcopy_status xcopy_datapath_wait(xcopy_datapath *datapath, xcopy_queue *queue)
     XC_TRY(check_usable(datapath));
     if (queue && datapath->handle.ring.slots)
         sleep_until_idle(queue);
-    if (queue) { /* not xcopy_queue_wait(), which would take the queue's own errors */
-        xc_lane lane;
-        XC_TRY(xc_lane_enter(&lane, datapath->object.ctx, queue, NULL));
-        XC_TRY(xc_lane_leave(&lane, xc_lane_wait(&lane)));
-    }
+    if (queue) /* not xcopy_queue_wait(), which would take the queue's own errors */
+        XC_TRY(xc_queue_drain(datapath->object.ctx, queue));
     datapath->table->flush(datapath->engine);
     return xcopy_datapath_check(datapath);
 }

@@ -57,7 +57,6 @@ static xcopy_status check_side(const xcopy_explain_params *p, const char *side, 
 
 static xcopy_status check_fields(const xcopy_explain_params *p)
 {
-    uint64_t bytes;
     if ((unsigned)p->op >= XC_OP_COUNT)
         return xc_fail(XCOPY_ERR_INVALID, "op is %d, which is no operation", p->op);
     if (p->flags & ~(uint32_t)KNOWN_FLAGS)
@@ -67,7 +66,7 @@ static xcopy_status check_fields(const xcopy_explain_params *p)
     if (!p->run || !p->count)
         return xc_fail(XCOPY_ERR_INVALID, "%s is 0, and an empty request is not routed",
                        p->run ? "count" : "run");
-    if (__builtin_mul_overflow(p->run, p->count, &bytes) || bytes > INT64_MAX)
+    if (xc_mul(p->run, p->count) > INT64_MAX)
         return xc_fail(XCOPY_ERR_RANGE, "%" PRIu64 " runs of %" PRIu64 " bytes overflow", p->count,
                        p->run);
     if (p->pitch && p->pitch < p->run)
@@ -278,7 +277,7 @@ xcopy_status xcopy_explain(xcopy_context *ctx, const xcopy_explain_params *param
     XC_TRY(read_params(params, &s.params));
     sketch_request(ctx, &s);
 
-    const uint64_t entries = s.params.entries ? s.params.entries : xc_request_entries(&s.request);
+    const uint64_t entries = xc_or(s.params.entries, xc_request_entries(&s.request));
     const xc_rule *rule = xc_rule_match(ctx->registry, &s.request, entries, &s.lane, s.params.tag);
     xcopy_explanation ours = {
         .rule = rule ? rule->info.name : "default",

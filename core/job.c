@@ -121,7 +121,7 @@ xcopy_status xc_step_run(const xc_step *step, xc_lane *lane)
     const xcopy_request *request = &step->request;
     xc_route *route = step->route;
     const xc_backend *backend = route->backend, *gpu = lane->ctx->gpu_provider;
-    const bool ranged = gpu && gpu->device.range_push && gpu->device.range_pop;
+    const bool ranged = gpu && gpu->device.range_push;
     if (ranged)
         gpu->device.range_push(route->label);
     const xcopy_status status =

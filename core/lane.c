@@ -96,7 +96,7 @@ size_t xc_request_places(xcopy_request *request, xcopy_place *places[XC_PLACES_M
     return count;
 }
 
-static xcopy_reach reach_of(const xc_lane *lane, const xcopy_place *place)
+xcopy_reach xc_place_reach(const xc_lane *lane, const xcopy_place *place)
 {
     if (!lane->queue || place->kind == XCOPY_KIND_HOST || place->device == XCOPY_HOST)
         return XCOPY_REACH_NONE;
@@ -111,7 +111,7 @@ void xc_lane_reach(const xc_lane *lane, xcopy_request *request)
     xcopy_place *places[XC_PLACES_MAX];
     const size_t count = xc_request_places(request, places);
     for (size_t i = 0; i < count; i++)
-        places[i]->reach = reach_of(lane, places[i]);
+        places[i]->reach = xc_place_reach(lane, places[i]);
 }
 
 void xc_holdings_free(xc_holding **list)

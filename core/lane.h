@@ -43,7 +43,8 @@ xcopy_status xc_visit_leave(xc_lane *lane, xcopy_status status);
 #define XC_PLACES_MAX 5
 size_t xc_request_places(xcopy_request *request, xcopy_place *places[XC_PLACES_MAX]);
 
-/* Works out how the lane reaches each of them. */
+/* Works out how the lane reaches one place, or each of those. */
+xcopy_reach xc_place_reach(const xc_lane *lane, const xcopy_place *place);
 void xc_lane_reach(const xc_lane *lane, xcopy_request *request);
 
 /* Whether the place is memory of a GPU, as opposed to the host's, pinned or not. */

@@ -76,13 +76,18 @@ void *xcopy_queue_stream(const xcopy_queue *queue)
     return queue ? queue->stream : NULL;
 }
 
+xcopy_status xc_queue_drain(xcopy_context *ctx, xcopy_queue *queue)
+{
+    xc_lane lane;
+    XC_TRY(xc_lane_enter(&lane, ctx, queue, NULL));
+    return xc_lane_leave(&lane, xc_lane_wait(&lane));
+}
+
 xcopy_status xcopy_queue_wait(xcopy_queue *queue)
 {
     if (!queue)
         return xc_missing("queue");
-    xc_lane lane;
-    XC_TRY(xc_lane_enter(&lane, queue->ctx, queue, NULL));
-    XC_TRY(xc_lane_leave(&lane, xc_lane_wait(&lane)));
+    XC_TRY(xc_queue_drain(queue->ctx, queue));
     xc_objects_reap(queue->ctx, false);
     return xc_fault_collect(queue->word);
 }

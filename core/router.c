@@ -165,12 +165,12 @@ xcopy_status xc_route_request(xcopy_context *ctx, const xcopy_request *request,
 {
     const xc_registry *registry = ctx->registry;
     ballot vote; /* its reasons are too many to clear on every call */
-    if (hint && hint->force) {
+    if (hint->force) {
         vote.candidates = &hint->force->forced[request->op];
         vote.count = 1;
     } else {
-        const xc_rule *rule = xc_rule_match(registry, request, xc_request_entries(request), lane,
-                                            hint ? hint->tag : NULL);
+        const xc_rule *rule =
+            xc_rule_match(registry, request, xc_request_entries(request), lane, hint->tag);
         vote.candidates = rule ? rule->candidates[request->op] : NULL;
         vote.count = rule ? rule->candidate_count : 0;
     }

@@ -130,14 +130,13 @@ xcopy_status xc_tables_build(xc_tables *t)
 static xcopy_status region_on(const xc_tables *t, const xc_lane *lane, uint64_t number,
                               unsigned *region)
 {
-    xcopy_request probe = {.src = t->places[number], .dst = t->places[number]};
-    xc_lane_reach(lane, &probe);
-    *region = xcopy_engine_region(&probe.src, &lane->visit.lane, number);
-    if (probe.src.reach == XCOPY_REACH_MAPPED)
+    const xcopy_place *place = &t->places[number];
+    *region = xcopy_engine_region(place, &lane->visit.lane, number);
+    if (xc_place_reach(lane, place) == XCOPY_REACH_MAPPED)
         return XCOPY_OK;
     return xc_fail(XCOPY_ERR_UNAVAILABLE,
                    "kernels in this CUDA context of GPU %d cannot reach its memory, on GPU %d",
-                   lane->visit.lane.device, probe.src.device);
+                   lane->visit.lane.device, place->device);
 }
 
 xcopy_status xc_tables_bind(xc_tables *t, const xc_lane *lane)

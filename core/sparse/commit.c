@@ -87,11 +87,9 @@ static xcopy_status evict(xc_job *job, const xc_piece *piece, xcopy_queue *queue
 static void fence(xcopy_array *array, xcopy_queue *queue)
 {
     void *event = NULL;
-    xc_lane lane;
     if (array->view.place.device != XCOPY_HOST && queue && queue->provider &&
-        xc_queue_mark(queue, &event) != XCOPY_OK &&
-        xc_lane_enter(&lane, queue->ctx, queue, NULL) == XCOPY_OK)
-        xc_lane_leave(&lane, xc_lane_wait(&lane)); /* then no event is needed */
+        xc_queue_mark(queue, &event) != XCOPY_OK)
+        xc_queue_drain(queue->ctx, queue); /* then no event is needed */
     if (array->fence)
         array->provider->device.event_destroy(array->provider->state, array->fence);
     array->fence = event;
