@@ -40,8 +40,7 @@ static void chunks_take(xc_chunks *chunks)
     uint64_t room = chunks->limit;
     size_t count = 0;
     for (; count < left; count++) {
-        const xcopy_box *box = &boxes[count];
-        const uint64_t bytes = xc_round_up(box->width * box->height * box->depth, XC_SPLIT_GRAIN);
+        const uint64_t bytes = xc_chunk_box_bytes(&boxes[count]);
         if (bytes > room)
             break;
         room -= bytes;
@@ -79,13 +78,6 @@ xcopy_memcpy3d_work xc_chunks_at(xc_chunks *chunks, uint64_t index, xcopy_box *p
     if (chunks->split.count == 1)
         return (xcopy_memcpy3d_work){box, chunks->boxes};
 
-    const xc_part cut = xc_split_part(&chunks->split, index - chunks->first);
-    *part = (xcopy_box){
-        .src = xc_side_moved(box->src, cut.x, cut.y, cut.z),
-        .dst = xc_side_moved(box->dst, cut.x, cut.y, cut.z),
-        .width = cut.width,
-        .height = cut.height,
-        .depth = cut.depth,
-    };
+    *part = xc_box_part(box, xc_split_part(&chunks->split, index - chunks->first));
     return (xcopy_memcpy3d_work){part, 1};
 }

@@ -46,6 +46,24 @@ static inline xcopy_box_side xc_side_moved(xcopy_box_side side, uint64_t x, uint
     return side;
 }
 
+static inline xcopy_box xc_box_part(const xcopy_box *box, xc_part part)
+{
+    return (xcopy_box){xc_side_moved(box->src, part.x, part.y, part.z),
+                       xc_side_moved(box->dst, part.x, part.y, part.z), part.width, part.height,
+                       part.depth};
+}
+
+static inline xcopy_box xc_flat_box(void *dst, const void *src, uint64_t bytes)
+{
+    return (xcopy_box){{(uint8_t *)src, bytes, bytes}, {dst, bytes, bytes}, bytes, 1, 1};
+}
+
+/* What a box takes up in a chunk. */
+static inline uint64_t xc_chunk_box_bytes(const xcopy_box *box)
+{
+    return xc_round_up(box->width * box->height * box->depth, XC_SPLIT_GRAIN);
+}
+
 /*
  * Deals a batch of boxes out as chunks of at most `limit` bytes: several small boxes, each counted
  * as whole grains, or one part of a large one. Each thread walks with a copy of its own.

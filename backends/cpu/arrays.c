@@ -58,14 +58,8 @@ static xcopy_array_info describe(const xcopy_array_params *params)
 
 static bool is_too_large(const xcopy_array_info *info)
 {
-    const uint64_t factors[] = {info->height, info->depth, xc_max(info->layers, 1)};
-    uint64_t bytes = (uint64_t)info->width * info->element_size;
-    for (int i = 0; i < 3; i++) {
-        if (bytes > MAX_BYTES / factors[i])
-            return true;
-        bytes *= factors[i];
-    }
-    return false;
+    const uint64_t slice = xc_mul(xc_mul(info->width, info->element_size), info->height);
+    return xc_mul(slice, xc_mul(info->depth, xc_max(info->layers, 1))) > MAX_BYTES;
 }
 
 /* Places a linear level at `*end`, and moves that past it. */

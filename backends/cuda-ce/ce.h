@@ -52,20 +52,8 @@ xcopy_status xc_copier_submit(xc_copier *copier, const xcopy_box *box);
 bool xc_detour_needed(const xc_copier *copier, const xcopy_box *box);
 xcopy_status xc_detour_add(xc_copier *copier, const xcopy_box *box);
 
-static inline xcopy_box xc_box_part(const xcopy_box *box, xc_part part)
-{
-    return (xcopy_box){xc_side_moved(box->src, part.x, part.y, part.z),
-                       xc_side_moved(box->dst, part.x, part.y, part.z), part.width, part.height,
-                       part.depth};
-}
-
 /* How many bytes from `ptr` on are one allocation or registration; no bound if pageable. */
 uint64_t xc_room_at(const void *ptr);
-
-static inline xcopy_box xc_flat_box(void *dst, const void *src, uint64_t bytes)
-{
-    return (xcopy_box){{(uint8_t *)src, bytes, bytes}, {dst, bytes, bytes}, bytes, 1, 1};
-}
 
 /* Up to three lists of a request, made readable by the CPU. Waits for the lane if it must. */
 typedef struct xc_list_need {

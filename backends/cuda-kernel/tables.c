@@ -35,7 +35,7 @@ void *xc_tables_add(xc_tables *tables, size_t bytes, xc_table *address)
 {
     void *const table = tables->host + tables->used;
     *address = tables->address + tables->used;
-    tables->used += xc_divide_up(bytes, XC_WORD) * XC_WORD;
+    tables->used += xc_round_up(bytes, XC_WORD);
     return table;
 }
 

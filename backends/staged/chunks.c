@@ -71,7 +71,7 @@ static xcopy_status move_boxes(xc_leg *leg, uint64_t chunk, uint8_t *payload)
         const xcopy_status status = xc_leg_add_box(&batch, *box, payload);
         if (status != XCOPY_OK)
             return status;
-        payload += xc_staged_box_bytes(box);
+        payload += xc_chunk_box_bytes(box);
     }
     return xc_leg_flush_boxes(&batch);
 }

@@ -43,7 +43,7 @@ static void unpack(void *arg)
     uint8_t *payload = u->payload;
     for (xcopy_box *box = boxes; box < boxes + request.memcpy3d.count; box++) {
         box->src = (xcopy_box_side){payload, box->width, box->width * box->height};
-        payload += xc_staged_box_bytes(box);
+        payload += xc_chunk_box_bytes(box);
         request.bytes += box->width * box->height * box->depth;
         request.count += box->height * box->depth;
     }

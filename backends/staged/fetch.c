@@ -18,11 +18,7 @@ static xcopy_status fetch_list(const xc_staged *staged, xcopy_lane *lane, xcopy_
             XCOPY_ERR_NO_MEMORY, "no memory for a copy of a device list of %" PRIu64 " values",
             values);
 
-    const xcopy_box box = {.src = {(uint8_t *)list->ptr, bytes, bytes},
-                           .dst = {*copy, bytes, bytes},
-                           .width = bytes,
-                           .height = 1,
-                           .depth = 1};
+    const xcopy_box box = xc_flat_box(*copy, list->ptr, bytes);
     const xcopy_request download = {.size = sizeof download,
                                     .op = XCOPY_OP_MEMCPY3D,
                                     .src = list->place,

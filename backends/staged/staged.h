@@ -48,12 +48,6 @@ typedef struct xc_leg {
 uint64_t xc_staged_footprint(const xcopy_request *request);
 xc_cut xc_staged_cut(const xcopy_request *request, uint64_t buffer_bytes);
 
-/* What a box takes up in a buffer. */
-static inline uint64_t xc_staged_box_bytes(const xcopy_box *box)
-{
-    return xc_round_up(box->width * box->height * box->depth, XC_SPLIT_GRAIN);
-}
-
 /* Moves a chunk, or on a lane starts to. A leg takes its chunks in rising order. */
 xcopy_status xc_staged_move(xc_leg *leg, uint64_t chunk, uint8_t *buffer);
 

@@ -123,7 +123,7 @@ static xcopy_status audit(bench_rig *rig, uint8_t *dst, const bench_box *boxes, 
     chore list = {.piece = audit_piece, .memory = dst, .boxes = boxes, .box_count = count};
     list.boxes_per_piece = xc_max(PIECE / largest, 1);
     list.pieces_per_box = xc_divide_up(largest, PIECE);
-    list.pieces = (count + list.boxes_per_piece - 1) / list.boxes_per_piece * list.pieces_per_box;
+    list.pieces = xc_divide_up(count, list.boxes_per_piece) * list.pieces_per_box;
     *found += share(&list);
     return XCOPY_OK;
 }

@@ -39,7 +39,7 @@ void bench_job_seal(bench_job *job)
         src_span = xc_max(src_span, side_end(box, &box->src));
         job->dst_span = xc_max(job->dst_span, side_end(box, &box->dst));
     }
-    job->dst_span = (job->dst_span + 15) / 16 * 16;
+    job->dst_span = xc_round_up(job->dst_span, 16);
     job->units = job->group ? job->box_count / job->group : job->boxes->height;
     if (!job->bytes || src_span > bench_rig_span(job->rig, job->path.src) ||
         job->dst_span > bench_rig_span(job->rig, job->path.dst))

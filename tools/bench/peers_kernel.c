@@ -23,7 +23,7 @@ static xcopy_status launch_rows(bench_trial *trial, bench_box box)
         16 | box.width |
         (uint64_t)(box.src.offset | box.src.row_pitch | box.dst.offset | box.dst.row_pitch);
     uint64_t unit = bits & 3 ? 1 : bits & -bits;
-    return bench_gpu_launch(trial->state, (bench_box_bytes(&box) / unit + 1023) / 1024, 1,
+    return bench_gpu_launch(trial->state, xc_divide_up(bench_box_bytes(&box) / unit, 1024), 1,
                             trial->stream, (void *[]){&dst, &src, &box, &unit});
 }
 
@@ -37,7 +37,7 @@ static xcopy_status run_rows(bench_trial *trial, bench_part part)
 static xcopy_status run_flat(bench_trial *trial, bench_part part)
 {
     (void)part;
-    return launch_rows(trial, bench_box_packed(0, 0, (trial->job->bytes + 15) / 16 * 16, 1, 1));
+    return launch_rows(trial, bench_box_packed(0, 0, xc_round_up(trial->job->bytes, 16), 1, 1));
 }
 
 const bench_method bench_kernel = {"kernel", .open = open_rows, .run = run_rows,

@@ -145,10 +145,10 @@ uint64_t cf_pool_take(cf_trial *t, const cf_block *block, uint64_t bytes, xcopy_
 {
     const size_t which = block->memory != CF_HOST;
     const uint64_t grain = xc_max(block->info.backing_alignment, XCOPY_TILE_BYTES);
-    const uint64_t start = (t->pool_used[which] + grain - 1) / grain * grain;
+    const uint64_t start = xc_round_up(t->pool_used[which], grain);
     t->pool_used[which] = cf_times(t, start + bytes, 1);
     if (!t->rig->pools[which]) {
-        const uint64_t size = (t->rig->bytes + POOL_GRAIN - 1) / POOL_GRAIN * POOL_GRAIN;
+        const uint64_t size = xc_round_up(t->rig->bytes, POOL_GRAIN);
         cf_must(t, xcopy_pool_create(t->rig->ctx,
                                      xcopy_pool_params(.bytes = size, .device = block->info.device),
                                      &t->rig->pools[which]));

@@ -15,7 +15,7 @@ cf_block *cf_block_add(cf_trial *t, const char *name, enum cf_memory memory, uin
                        uint64_t bytes)
 {
     const uint64_t start = t->used + GUARD + offset;
-    t->used = cf_times(t, (start + bytes + GUARD + 255) / 256, 256);
+    t->used = cf_times(t, xc_divide_up(start + bytes + GUARD, 256), 256);
     cf_block *block = cf_notes(t, 1, sizeof *block);
     *block = (cf_block){
         .next = t->blocks,

@@ -21,7 +21,7 @@ static layout lay_array(cf_trial *t, const char *name, const cf_side *side)
 {
     const cf_case *c = &t->c;
     const uint64_t across = xc_min(c->count, CELLS_ACROSS),
-                   down = (c->count - 1) / CELLS_ACROSS + 1;
+                   down = xc_divide_up(c->count, CELLS_ACROSS);
     const uint64_t x = side->x / c->pixel;
     const cf_grid grid = cf_array_add(t, name, side, c->pixel, x + across * c->width / c->pixel,
                                       side->y + cf_times(t, down, c->height), side->z + c->depth);
@@ -89,7 +89,7 @@ static void build(cf_trial *t)
 {
     cf_case *c = &t->c;
     c->pixel = c->src.array || c->dst.array ? cf_element_size(c->pixel) : 1;
-    c->width = (c->width + c->pixel - 1) / c->pixel * c->pixel;
+    c->width = xc_round_up(c->width, c->pixel);
     const bool shared = c->shared && !c->src.array && !c->dst.array;
     layout sides[2];
     sides[0] = lay(t, "the source", &c->src, shared ? 2 * c->width + c->dst.x : c->width);

@@ -151,7 +151,7 @@ static void align_side(cf_side *side, uint64_t unit)
 {
     uint64_t *const sizes[] = {&side->offset, &side->x, &side->gap, &side->slice_gap};
     for (size_t i = 0; i < CF_COUNT(sizes); i++)
-        *sizes[i] = (*sizes[i] + unit - 1) / unit * unit;
+        *sizes[i] = xc_round_up(*sizes[i], unit);
     side->offset %= 256;
 }
 

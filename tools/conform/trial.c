@@ -32,7 +32,7 @@ void cf_must(cf_trial *t, xcopy_status status)
 
 void *cf_notes(cf_trial *t, uint64_t count, size_t size)
 {
-    const uint64_t bytes = (count * size + 15) / 16 * 16;
+    const uint64_t bytes = xc_round_up(count * size, 16);
     if (bytes > 4 * t->rig->bytes - t->notes_used)
         cf_end(t, CF_TOO_BIG, "the case has too many entries for the memory allowed");
     t->notes_used += bytes;
