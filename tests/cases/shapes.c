@@ -181,37 +181,50 @@ static void any_two_alignments_are_exact(void **state)
                             widths[w], offsets / 16, offsets % 16);
 }
 
+static xcopy_status move_three_rows(xcopy_op op, const uint8_t *src, uint8_t *dst, size_t width,
+                                    size_t pitch)
+{
+    if (op == XCOPY_OP_DMA) {
+        const xcopy_buffer_array rows = {.element_size = width, .stride = pitch, .count = 3};
+        xcopy_dma_params *dma = xcopy_dma_params(.src = rows, .dst = rows, .count = 3);
+        dma->src.ptr = src;
+        dma->dst.ptr = dst;
+        return xcopy_dma(rig.ctx, dma, queue);
+    }
+    if (op == XCOPY_OP_MEMCPY3D)
+        return xcopy_memcpy3d(rig.ctx,
+                              xcopy_memcpy3d_params(.src = {src, .row_pitch = pitch},
+                                                    .dst = {dst, .row_pitch = pitch},
+                                                    .width = width, .height = 3, .depth = 1),
+                              queue);
+    const xcopy_image image = {
+        {{src, .row_pitch = pitch, .width = (uint32_t)width, .height = 3, .pixel_size = 1}}};
+    return xcopy_gather(rig.ctx,
+                        xcopy_tiles_params(.images = &image, .tiles = {{dst, .row_pitch = pitch}},
+                                           .tile_width = (uint32_t)width, .tile_height = 3,
+                                           .count = 1, .origins = {(const int32_t[]){0, 0}}),
+                        queue);
+}
+
 void check_edges(const uint8_t *src, uint8_t *dst, size_t bytes)
 {
-    uint8_t *from = allocate_random(bytes, 4), *want = allocate_random(bytes, 5);
+    const xcopy_op ops[] = {XCOPY_OP_DMA, XCOPY_OP_GATHER_SCATTER, XCOPY_OP_MEMCPY3D};
+    const size_t op_count = under_test->abilities & BOXES ? 3 : 2;
+    uint8_t *from = allocate_random(bytes, 4), *before = allocate_random(bytes, 5);
+    uint8_t *want = allocate(XCOPY_KIND_HOST, bytes);
     transfer((void *)src, from, bytes);
-    transfer(dst, want, bytes);
     for (size_t n = 0; n < 4 * CF_COUNT(widths); n++) {
         /* Three rows that start or end with the memory, on each side. */
         const size_t width = (size_t)widths[n / 4], pitch = width + 3 + n % 3;
         const size_t last = bytes - 2 * pitch - width, s = n & 1 ? last : 0, d = n & 2 ? last : 0;
-        const xcopy_buffer_array rows = {.element_size = width, .stride = pitch, .count = 3};
-        xcopy_dma_params *dma = xcopy_dma_params(.src = rows, .dst = rows, .count = 3);
-        dma->src.ptr = src + s;
-        dma->dst.ptr = dst + d;
-        assert_ok(xcopy_dma(rig.ctx, dma, queue));
-        if (under_test->abilities & BOXES)
-            assert_ok(xcopy_memcpy3d(rig.ctx,
-                                     xcopy_memcpy3d_params(.src = {src + s, .row_pitch = pitch},
-                                                           .dst = {dst + d, .row_pitch = pitch},
-                                                           .width = width, .height = 3, .depth = 1),
-                                     queue));
-        const xcopy_image image = {{{src + s, .row_pitch = pitch, .width = (uint32_t)width,
-                                     .height = 3, .pixel_size = 1}}};
-        assert_ok(xcopy_gather(rig.ctx,
-                               xcopy_tiles_params(.images = &image,
-                                                  .tiles = {{dst + d, .row_pitch = pitch}},
-                                                  .tile_width = (uint32_t)width, .tile_height = 3,
-                                                  .count = 1, .origins = {(const int32_t[]){0, 0}}),
-                               queue));
+        memcpy(want, before, bytes);
         for (size_t y = 0; y < 3; y++)
             memcpy(want + d + y * pitch, from + s + y * pitch, width);
-        assert_holds(dst, want, bytes);
+        for (size_t i = 0; i < op_count; i++) {
+            transfer(dst, before, bytes); /* so that no operation hides another's fault */
+            assert_ok(move_three_rows(ops[i], src + s, dst + d, width, pitch));
+            assert_holds(dst, want, bytes);
+        }
     }
 }
 
