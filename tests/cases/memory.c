@@ -25,11 +25,7 @@ static void check_across(uint8_t *middle)
         transfer(src, data, PAGE);
         transfer(src + PAGE, data + PAGE, PAGE);
         if (n < 2 && under_test->abilities & BOXES)
-            assert_ok(
-                xcopy_memcpy3d(rig.ctx,
-                               xcopy_memcpy3d_params(.src = {src}, .dst = {dst}, .width = ACROSS,
-                                                     .height = 1, .depth = 1),
-                               queue));
+            assert_ok(test_copy(rig.ctx, dst, src, ACROSS, queue));
         else
             assert_ok(
                 xcopy_dma(rig.ctx,
@@ -159,10 +155,7 @@ static void a_reused_address_is_looked_up_afresh(void **state)
         uint8_t *src = buffer ? xcopy_buffer_ptr(buffer) : host;
         test_fill_random(want, bytes, round);
         transfer(src, want, bytes);
-        assert_ok(xcopy_memcpy3d(rig.ctx,
-                                 xcopy_memcpy3d_params(.src = {src}, .dst = {device},
-                                                       .width = bytes, .height = 1, .depth = 1),
-                                 queue));
+        assert_ok(test_copy(rig.ctx, device, src, bytes, queue));
         assert_ok(xcopy_buffer_release(buffer, pick ? queue : NULL));
         assert_holds(device, want, bytes);
     }

@@ -270,10 +270,7 @@ static void *copy_and_close(void *byte)
 {
     xcopy_context *ctx;
     if (try_ini(OBJECT(PLUGIN("keyed")) ONLY_A, &ctx) == XCOPY_OK) {
-        xcopy_memcpy3d(ctx,
-                       xcopy_memcpy3d_params(.src.ptr = "x", .dst.ptr = byte, .width = 1,
-                                             .height = 1, .depth = 1),
-                       NULL);
+        test_copy(ctx, byte, "x", 1, NULL);
         xcopy_close(ctx);
     }
     return NULL;

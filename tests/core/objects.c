@@ -133,11 +133,7 @@ TEST(a_host_queue_is_always_done)
 
     xcopy_context *other;
     assert_ok(xcopy_open(NULL, &other));
-    refused(xcopy_memcpy3d(other,
-                           xcopy_memcpy3d_params(.src = {source}, .dst = {target}, .width = 1,
-                                                 .height = 1, .depth = 1),
-                           queue),
-            INVALID, "another xcopy context");
+    refused(test_copy(other, target, source, 1, queue), INVALID, "another xcopy context");
     xcopy_close(other);
     refused(xcopy_queue_follow(queue, NULL), INVALID, "event is NULL");
     refused(xcopy_event_record(NULL, &event), INVALID, "queue is NULL");

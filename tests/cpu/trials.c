@@ -39,10 +39,7 @@ static void transfer(trial *t, void *dst, const void *src, const memory *m)
     assert_ok(xcopy_queue_create(
         t->ctx, xcopy_queue_params(.device = xcopy_buffer_device(m->buffer), .force = "cuda-ce"),
         &queue));
-    assert_ok(xcopy_memcpy3d(t->ctx,
-                             xcopy_memcpy3d_params(.src.ptr = src, .dst.ptr = dst,
-                                                   .width = m->bytes, .height = 1, .depth = 1),
-                             queue));
+    assert_ok(test_copy(t->ctx, dst, src, m->bytes, queue));
     assert_ok(xcopy_queue_wait(queue));
     xcopy_queue_release(queue);
 }

@@ -29,9 +29,8 @@ void inject_failure(enum resource resource, uint64_t nth, bool persistent)
 
 usage inject_usage(void)
 {
-    return (usage){tally.failures, tally.requests[ALLOCATIONS], tally.bytes,
-                   tally.blocks,   tally.block_bytes,           tally.mappings,
-                   tally.threads};
+    return (usage){tally.failures,    tally.bytes,    tally.blocks,
+                   tally.block_bytes, tally.mappings, tally.threads};
 }
 
 static bool fails(enum resource resource, uint64_t bytes)

@@ -22,7 +22,7 @@ void inject_failure(enum resource resource, uint64_t nth, bool persistent);
 
 typedef struct usage {
     uint64_t failures;
-    uint64_t allocations, bytes; /* ever asked for */
+    uint64_t bytes;              /* ever asked for */
     int64_t blocks, block_bytes; /* still allocated */
     int64_t mappings;            /* still mapped, in pages */
     int64_t threads;             /* not yet joined */

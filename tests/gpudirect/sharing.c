@@ -45,12 +45,9 @@ static struct cmsghdr *envelope_for(envelope *e, xcopy_share *share)
     return (struct cmsghdr *)e->control;
 }
 
-static void copy(xcopy_context *ctx, const void *dst, const void *src, uint64_t bytes)
+static void copy(xcopy_context *ctx, void *dst, const void *src, uint64_t bytes)
 {
-    assert_ok(xcopy_memcpy3d(ctx,
-                             xcopy_memcpy3d_params(.src = {.ptr = src}, .dst = {.ptr = dst},
-                                                   .width = bytes, .height = 1, .depth = 1),
-                             NULL));
+    assert_ok(test_copy(ctx, dst, src, bytes, NULL));
 }
 
 /* A part of a larger allocation that is not xcopy's, as a framework's tensor is. */

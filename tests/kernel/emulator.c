@@ -54,7 +54,6 @@ xcopy_status xc_gpu_launch(const xcopy_host *host, const xcopy_lane *lane, xc_ke
     require(blocks > 0 && threads % XC_WARP == 0 && threads <= XC_MAX_THREADS);
     if (rig_call_fails())
         return (host->fail)(XCOPY_ERR_DRIVER, "a launch failed");
-    rig.launches[kernel]++;
     rig.launch_count++;
     if (blocks > rig.most_blocks)
         rig.most_blocks = blocks;

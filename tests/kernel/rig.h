@@ -14,7 +14,7 @@ typedef struct rig_state {
     uint32_t fail_call; /* this launch, upload, scratch or status call fails, counting from 1 */
 
     /* What happened since then. */
-    uint32_t calls, launch_count, launches[XC_KERNEL_COUNT], most_blocks;
+    uint32_t calls, launch_count, most_blocks;
     uint64_t scratch_bytes, uploaded_bytes, status_word;
 } rig_state;
 extern rig_state rig;
