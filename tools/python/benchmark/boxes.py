@@ -1,4 +1,4 @@
-"""Rows, halos and small copies."""
+"""Rows, a model's weights, halos and small copies."""
 
 import itertools
 from collections.abc import Iterator
@@ -55,6 +55,20 @@ def rows(to: str, source: str, pack: bool, shape: tuple[int, int, int]) -> Trial
     views = cut(dst, not pack), cut(src, pack)
     peers = _row_peers(*views, widest(*shape), "host" in (to, source))
     return gpu.trial(dst, want, count * width, source, partial(xcopy.copy, *views), peers)
+
+
+def weights(to: str, source: str) -> Trial:
+    """The 148 tensors of GPT-2 small. The sources are allocated one by one, so no two adjoin."""
+    layer = 1, 1, 2304, 3, 768, 1, 1, 1, 3072, 4, 3072, 1
+    sizes = [4 * 768 * count for count in (50257, 1024, *layer * 12, 1, 1)]
+    src, want = gpu.noise(source, sum(sizes))
+    dst = gpu.memory(to, len(want))
+    targets = [piece.view(torch.float32) for piece in dst.split(sizes)]
+    sources = [piece.view(torch.float32).clone() for piece in src.split(sizes)]
+    peers: list[tuple[str, Run]] = [
+        ("PyTorch", partial(torch._foreach_copy_, targets, sources, non_blocking=True))
+    ]
+    return gpu.trial(dst, want, len(want), source, partial(xcopy.copy, targets, sources), peers)
 
 
 def face() -> Trial:
@@ -127,6 +141,7 @@ def workloads() -> Iterator[Workload]:
             yield Workload(name, partial(rows, to, source, pack, shape))
     for way, to, source in ("h2d", "device", "host"), ("d2h", "host", "device"):
         yield Workload(f"pageable {way} flat", partial(rows, to, source, True, (MIB, MIB, 0)))
+        yield Workload(f"pageable {way} model", partial(weights, to, source))
         for shape in ROW_SHAPES[1::2]:
             name = "pageable {} {}/{}/{}".format(way, *shape)
             yield Workload(name, partial(rows, to, source, source == "host", shape))
