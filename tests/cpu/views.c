@@ -1,6 +1,7 @@
 /* Views on one thread against a plain loop, for every instruction set that this processor has. */
 #include <string.h>
 
+#include "base/place.h"
 #include "common/host/copy.h"
 #include "cpu/arena.h"
 #include "cpu/pairs.h"
@@ -95,6 +96,54 @@ static void every_count_of_channels(void **state)
     }
 }
 
+/* Two matrices' columns, in a scattered order and with some skipped, to rows or from them. */
+static void check_columns(const xc_host_copier *copier, int64_t width, int64_t height,
+                          int64_t count, bool picks)
+{
+    enum {
+        MOST = 600,
+        STEP = 7, /* which divides no count */
+    };
+    const int64_t matrix = width * height * count, bytes = 2 * matrix;
+    uint8_t *dst = target + ARENA_BYTES - bytes, *src = source + ARENA_BYTES - bytes;
+    memset(dst - MARGIN, GUARD, (size_t)bytes + MARGIN);
+    memset(expected, GUARD, (size_t)bytes + MARGIN);
+    int64_t order[MOST];
+    for (int64_t i = 0; i < count; i++) {
+        order[i] = i % 11 == 3 ? -1 : i * STEP % count;
+        for (int64_t y = 0; order[i] >= 0 && y < 2 * height; y++) {
+            const int64_t column = (y * count + order[i]) * width;
+            const int64_t row = y / height * matrix + (i * height + y % height) * width;
+            memcpy(expected + MARGIN + (picks ? row : column), src + (picks ? column : row),
+                   (size_t)width);
+        }
+    }
+    const xcopy_axis axes[] = {
+        {(uint64_t)height, picks ? count * width : width, picks ? width : count * width},
+        {2, matrix, matrix}};
+    const xcopy_paging columns = {.stride = width}, rows = {.stride = height * width};
+    const xcopy_layout layout = {(uint64_t)width, axes, 2, picks ? columns : rows,
+                                 picks ? rows : columns};
+    const uint64_t n = (uint64_t)count;
+    xcopy_view_work work = {&(xcopy_pair){src, dst, &layout}, 1, n, n, n};
+    *(picks ? &work.src_index : &work.dst_index) =
+        (xcopy_list_view){order, sizeof *order, XC_PAGEABLE};
+    uint64_t fault = 0;
+    xc_host_copy_views(copier, &work, 0, n, &fault);
+    xc_stream_fence();
+    require(fault == 0);
+    require(memcmp(dst - MARGIN, expected, (size_t)bytes + MARGIN) == 0);
+}
+
+static void columns_and_rows(void **state)
+{
+    static const int64_t sizes[][2] = {{15, 40}, {16, 16}, {17, 258}, {300, 19}, {131, 600}};
+    for (int64_t width = 1; width <= 17; width++)
+        for (uint32_t i = 0; i < 4 * XC_COUNT_OF(sizes); i++)
+            check_columns(&(xc_host_copier){isa_of(state), i & XC_CACHE_STREAM}, width,
+                          sizes[i / 4][0], sizes[i / 4][1], i % 2);
+}
+
 /* Each slice of the source has a page to itself, between unmapped ones, and ends at an edge. */
 static void check_slices(const xc_isa *isa)
 {
@@ -166,6 +215,7 @@ int main(void)
             cmocka_unit_test_prestate(small_views, &level),
             cmocka_unit_test_prestate(views_of_many_tiles, &level),
             cmocka_unit_test_prestate(every_count_of_channels, &level),
+            cmocka_unit_test_prestate(columns_and_rows, &level),
             cmocka_unit_test_prestate(slices_beside_unmapped_pages, &level),
         };
         failed += cmocka_run_group_tests_name(isa_names[level], tests, NULL, NULL);

@@ -1,5 +1,5 @@
 # Copies by the CPU, for the cpu and staged backends.
-add_library(xcopy-host STATIC array.c blocks.c box.c convert.c isa.c isa_portable.c pass.c
+add_library(xcopy-host STATIC array.c blocks.c box.c columns.c convert.c isa.c isa_portable.c pass.c
   patches.c run.c shuffle.c tiles.c tiling.c views.c)
 target_link_libraries(xcopy-host PUBLIC xcopy-common)
 # Its loops are left to the vectoriser.

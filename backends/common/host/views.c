@@ -1,4 +1,5 @@
 /* Copies the pairs of a request in the form of views, for each of its entries. */
+#include "common/host/columns.h"
 #include "common/host/tiling.h"
 #include "common/parts.h"
 #include "common/runs.h"
@@ -99,6 +100,25 @@ static void copy_in_bands(const xc_isa *isa, xcopy_view_work work, uint64_t firs
     }
 }
 
+/* All the entries go through one strip, and then the next. */
+static void copy_in_strips(xc_columns *columns, const xcopy_view_work *work, uint64_t first,
+                           uint64_t end, uint64_t *fault)
+{
+    for (const xcopy_pair *pair = work->pairs; pair < work->pairs + work->pair_count; pair++) {
+        xc_point at = {0, 0};
+        do {
+            for (uint64_t entry = first; entry < end; entry += XC_MAX_PLACES) {
+                xc_places blocks;
+                read_entries(work, pair->layout, entry, xc_min(entry + XC_MAX_PLACES, end), &blocks,
+                             fault);
+                if (blocks.count)
+                    xc_columns_copy(columns, pair->dst + at.dst, pair->src + at.src, &blocks);
+            }
+        } while (xc_grid_next(&columns->strips, &at));
+    }
+    xc_columns_release(columns);
+}
+
 void xc_host_copy_views(const xc_host_copier *copier, const xcopy_view_work *work, uint64_t first,
                         uint64_t entries, uint64_t *fault)
 {
@@ -107,8 +127,11 @@ void xc_host_copy_views(const xc_host_copier *copier, const xcopy_view_work *wor
         alike.pairs = work->pairs + pair;
         alike.pair_count = xc_pairs_alike(work, pair);
         const xcopy_layout *layout = alike.pairs->layout;
-        if (entries > 1 && xc_blocks_interleave(layout, XC_SRC) &&
-            xc_blocks_interleave(layout, XC_DST))
+        xc_columns columns;
+        if (xc_columns_plan(&columns, copier, layout, entries))
+            copy_in_strips(&columns, &alike, first, first + entries, fault);
+        else if (entries > 1 && xc_blocks_interleave(layout, XC_SRC) &&
+                 xc_blocks_interleave(layout, XC_DST))
             copy_in_bands(copier->isa, alike, first, entries, fault);
         else
             copy_alike(copier, &alike, first, first + entries, fault);
