@@ -131,6 +131,14 @@ def test_scatter_clips(pair, data, dimensions, pixel, plain):
     assert_same(to.get(base), want)
 
 
+@pytest.mark.parametrize("dimensions", [1, 2, 3])
+@pytest.mark.parametrize("origins", [[], np.zeros(0, "i4")], ids=["list", "array"])
+def test_no_origins_go_with_no_sizes_of_any_width(dimensions, origins):
+    image = np.ones((2,) * dimensions)
+    xcopy.scatter(image, origins, image[None][:0] * 0, sizes=np.zeros((0, dimensions), "i4"))
+    assert image.all()
+
+
 @pytest.mark.parametrize("planar", [False, True])
 def test_crops_of_a_large_volume_go_both_ways(pair, planar):
     """They are large enough to be cut up for threads and for bounce buffers."""

@@ -34,10 +34,13 @@ static bool read_sequence(PyObject *values, int64_t count, int columns, int64_t 
     return ok;
 }
 
-/* The columns that a table must have, if the first row has `seen`. Where that will not do, 2. */
-static int settle_columns(int *columns, int64_t seen)
+/*
+ * The columns that a table must have, if the first row has `seen`. Where that will not do, 2. A
+ * `blank` one, such as [], shows none, and leaves the next table to say.
+ */
+static int settle_columns(int *columns, int64_t seen, bool blank)
 {
-    if (columns && !*columns)
+    if (columns && !*columns && !blank)
         *columns = seen >= 1 && seen <= XCOPY_MAX_DIMENSIONS ? (int)seen : 2;
     return columns ? *columns : 0;
 }
@@ -103,10 +106,11 @@ bool xc_call_list(xc_call *call, xcopy_list *list, PyObject *values, const char 
         return true;
     int64_t length;
     if (PyList_Check(values) || PyTuple_Check(values) || PyRange_Check(values)) {
-        const int each = settle_columns(columns, columns ? first_row_length(values) : 0);
+        if ((length = PySequence_Size(values)) < 0)
+            return false;
+        const int each = settle_columns(columns, columns ? first_row_length(values) : 0, !length);
         int64_t *integers;
-        if ((length = PySequence_Size(values)) < 0 ||
-            !(integers = xc_call_alloc(call, length, xc_or(each, 1) * sizeof *integers)) ||
+        if (!(integers = xc_call_alloc(call, length, xc_or(each, 1) * sizeof *integers)) ||
             !read_sequence(values, length, each, integers, name))
             return false;
         *list = (xcopy_list){integers, XCOPY_LIST_INT64};
@@ -115,9 +119,10 @@ bool xc_call_list(xc_call *call, xcopy_list *list, PyObject *values, const char 
         if (!read_array(call, &array, values, name) || !save_from_dst(call, &array))
             return false;
         length = array.ndim ? array.shape[0] : 1;
-        const int each = settle_columns(columns, array.ndim == 2 ? array.shape[1] : 0);
+        const bool blank = array.ndim == 1 && length == 0;
+        const int each = settle_columns(columns, array.ndim == 2 ? array.shape[1] : 0, blank);
         const bool shaped = each ? array.ndim == 2 && array.shape[1] == each : array.ndim <= 1;
-        if (!shaped && !(array.ndim == 1 && length == 0)) {
+        if (!shaped && !blank) {
             PyObject *shape = xc_call_own(call, xc_operand_shape(&array));
             return shape && xc_raise(PyExc_ValueError, "%s has shape %R, not %s", name, shape,
                                      (const char *[]){"(N,)", "(N, 1)", "(N, 2)", "(N, 3)"}[each]);

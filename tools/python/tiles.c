@@ -43,7 +43,7 @@ static bool read_lists(xc_call *call, xc_tiles_call *work, PyObject *const value
         !xc_call_list(call, &p->sizes, values[3], "sizes", &columns, &count))
         return false;
     p->count = work->shape[0] = count;
-    p->dimensions = columns;
+    p->dimensions = columns ? columns : 2;
     return true;
 }
 
