@@ -11,9 +11,9 @@
 #define LEAST_MEMORY (384 << 10) /* on the GPU; with less, chunks are too short to pay */
 #define CROWDED_NS (5 * XC_NS_PER_SECOND)
 #define STARVED_NS (60 * XC_NS_PER_SECOND)
-#define LIST_SHARE 4 /* settled lists take at most this part of the memory */
-#define CPU_CHUNKS 4 /* a short transfer is cut too, so that its legs overlap, */
-#define LEAST_CPU_CHUNK (UINT64_C(1) << 20) /* if that leaves so much for each turn */
+#define LIST_SHARE 4                    /* settled lists take at most this part of the memory */
+#define LEAST_CHUNKS 4                  /* a short transfer is cut too, so that its legs overlap, */
+#define LEAST_CHUNK (UINT64_C(1) << 20) /* if that leaves so much in each */
 
 typedef struct relay {
     const xc_swap *swap;
@@ -146,10 +146,8 @@ static xcopy_status pass_all(relay *r, const xcopy_request *request, uint64_t by
     const uint64_t head = ordered ? xc_settle_bytes(step) : 0;
     const xcopy_scratch room = r->buffers;
     r->buffers = (xcopy_scratch){(uint8_t *)room.pinned + head, (uint8_t *)room.device + head};
-    r->buffer_bytes = xc_min((bytes - head) / 2, r->swap->staged.chunk);
-    if (r->by_cpu)
-        r->buffer_bytes = xc_min(
-            r->buffer_bytes, xc_max(xc_staged_footprint(request) / CPU_CHUNKS, LEAST_CPU_CHUNK));
+    const uint64_t share = xc_max(xc_staged_footprint(request) / LEAST_CHUNKS, LEAST_CHUNK);
+    r->buffer_bytes = xc_min(xc_min((bytes - head) / 2, r->swap->staged.chunk), share);
     r->buffer_bytes -= r->buffer_bytes % XC_STAGED_ALIGNMENT;
 
     const xc_end end = xc_host_end(request);
