@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#define STRIP_BYTES 256 /* of each block: whole lines, while the matrix's rows stay in the cache   \
-                         */
+/* Of each block: whole lines, while the matrix's rows stay in the cache. */
+#define STRIP_BYTES 256
 /* Rows in a buffer are a line longer than they need be, so that they fall in different sets. */
 #define BUFFER_BYTES (STRIP_BYTES * (XC_MAX_PLACES + XC_LINE))
 
