@@ -93,6 +93,8 @@ typedef struct xc_patch_args {
     bool scatter;
     bool src_dense;   /* a row is contiguous there */
     bool unaligned;   /* elements go a byte at a time */
+    bool prefetch;    /* the sectors that a row only partly covers */
+    bool reads_ahead; /* of the items in flight, which pays if most of each line is used */
     bool values_vary; /* along a row */
     bool regular;     /* a column's items have the same channels, and the same place in a word */
     uint64_t tables[XC_INLINE_LISTS / 8] __attribute__((aligned(XC_WORD)));

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "cuda-kernel/cut.h"
+
 enum {
     WIDEST_UNIT = 8,
     LONG_PIXEL = 256, /* bytes, from which its ragged ends matter little */
@@ -324,6 +326,10 @@ void xc_patch_plan_make(const xc_kernel_call *call, const xc_patches *all, const
     if (args->unaligned || !row_is_dense(plan, XC_DST))
         plan->lanes = 1;
     columns_choose(call, plan, transposes, args);
+    args->prefetch = all->format.scatter && !args->slot_step && xc_call_writes_locally(call);
+    const uint64_t row = plan->axes[XC_AXIS_PIXEL].extent * plan->axes[XC_AXIS_ROW].extent;
+    args->reads_ahead = !xc_across_pcie(&call->request->src) &&
+                        (transposes || row * plan->sizes[XC_SRC] >= XC_LINE);
     stride_describe(plan, args);
     axes_describe(plan, args);
 }

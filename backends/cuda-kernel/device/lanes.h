@@ -86,41 +86,42 @@ XC_DEVICE xc_word lanes_pack(const lane_bits *bits, uint32_t lanes, uint32_t siz
     return word;
 }
 
-/* Loads 4, 8 or 16 bytes from anywhere. It may read up to three more on either side. */
-XC_DEVICE xc_word unaligned_load(uint64_t at, uint32_t bytes)
+/* Loads 4, 8 or 16 bytes from `at`, and from `step` on. It may read up to three more on either
+ * side. */
+XC_DEVICE void unaligned_load(uint64_t at, uint64_t step, uint32_t bytes, xc_word words[2])
 {
-    if (at % bytes == 0)
-        return xc_load(at, bytes);
-    const uint32_t lead = (uint32_t)at % 4;
-    uint32_t parts[5] = {0};
-    XC_FOR_EACH_LANE (i, bytes / 4 + 1)
-        if (i < bytes / 4 || lead)
-            parts[i] = xc_load(at - lead + 4ULL * i, 4).x;
-    const xc_word word = {
-        xc_funnel(parts[0], parts[1], 8 * lead), xc_funnel(parts[1], parts[2], 8 * lead),
-        xc_funnel(parts[2], parts[3], 8 * lead), xc_funnel(parts[3], parts[4], 8 * lead)};
-    return word;
-}
-
-XC_DEVICE void lanes_load(lane_bits *bits, lane_format f, lane_walk walk, uint32_t wanted)
-{
-    XC_FOR_EACH_LANE (i, f.lanes) {
-        if (wanted >> i & 1)
-            bits[i] = lane_load(walk.at, f.src_size);
-        walk_step(&walk, i);
-    }
-}
-
-/* Stores the lanes that are wanted of an aligned word. */
-XC_DEVICE void lanes_store(const lane_bits *bits, lane_format f, uint64_t at, uint32_t wanted)
-{
-    if (wanted == (1U << f.lanes) - 1) {
-        xc_store(at, f.lanes * f.dst_size, lanes_pack(bits, f.lanes, f.dst_size));
+    if ((at | step) % bytes == 0) {
+        words[0] = xc_load(at, bytes);
+        words[1] = xc_load(at + step, bytes);
         return;
     }
-    XC_FOR_EACH_LANE (i, f.lanes)
-        if (wanted >> i & 1)
-            lane_store(at + (uint64_t)i * f.dst_size, f.dst_size, bits[i]);
+    uint32_t parts[2][5] = {{0}};
+    XC_FOR_EACH_LANE (k, 2) {
+        const uint64_t start = at + k * step;
+        XC_FOR_EACH_LANE (i, bytes / 4 + 1)
+            if (i < bytes / 4 || start % 4)
+                parts[k][i] = xc_load(start - start % 4 + 4ULL * i, 4).x;
+    }
+    XC_FOR_EACH_LANE (k, 2) {
+        const uint32_t *part = parts[k], shift = (uint32_t)(at + k * step) % 4 * 8;
+        const xc_word word = {
+            xc_funnel(part[0], part[1], shift), xc_funnel(part[1], part[2], shift),
+            xc_funnel(part[2], part[3], shift), xc_funnel(part[3], part[4], shift)};
+        words[k] = word;
+    }
+}
+
+/* Loads the lanes that are wanted of an item, and of the one `step` further on. */
+XC_DEVICE void lanes_load(lane_bits bits[2][XC_WORD], lane_format f, lane_walk walk, uint64_t step,
+                          uint32_t wanted)
+{
+    XC_FOR_EACH_LANE (i, f.lanes) {
+        if (wanted >> i & 1) {
+            bits[0][i] = lane_load(walk.at, f.src_size);
+            bits[1][i] = lane_load(walk.at + step, f.src_size);
+        }
+        walk_step(&walk, i);
+    }
 }
 
 /* The channels of an item's elements, which step as in a lane_walk. */

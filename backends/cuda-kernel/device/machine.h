@@ -39,6 +39,12 @@ void xc_store(uint64_t at, uint32_t size, xc_word word);
 /* Starts to bring a byte that is about to be written into the L2 cache. */
 void xc_prefetch(uint64_t at);
 
+/* Starts to bring a byte that is about to be read, and the rest of its line, into that cache. */
+XC_DEVICE void xc_read_ahead(uint64_t at)
+{
+    xc_load(at, 1);
+}
+
 /* `size` is 1 or 16, and divides `x`. */
 xc_word xc_surface_load(xc_surface row, uint32_t x, uint32_t size);
 void xc_surface_store(xc_surface row, uint32_t x, uint32_t size, xc_word word);
@@ -86,6 +92,8 @@ XC_DEVICE uint32_t xc_funnel(uint32_t low, uint32_t high, uint32_t bits)
     return (uint32_t)(((uint64_t)high << 32 | low) >> (bits & 31));
 }
 
+#define xc_count_bits(word) ((uint32_t)__builtin_popcount(word))
+
 XC_DEVICE uint32_t xc_multiply_high(uint32_t a, uint32_t b)
 {
     return (uint32_t)((uint64_t)a * b >> 32);
@@ -108,6 +116,7 @@ XC_DEVICE uint32_t xc_multiply_high(uint32_t a, uint32_t b)
     XC_DEVICE void name##_body(const type *args, xc_thread self)
 
 #define xc_funnel __funnelshift_r
+#define xc_count_bits __popc
 #define xc_multiply_high __umulhi
 #define xc_pick_bytes(word, choice) __byte_perm(word, 0, choice)
 #define xc_add_low_half(sum, halves) __dp2a_lo((uint32_t)(halves), 1U, (uint32_t)(sum))
@@ -157,13 +166,18 @@ XC_DEVICE uint32_t xc_clock(void)
  */
 XC_DEVICE xc_word xc_load(uint64_t at, uint32_t size){XC_LOAD("global", "l"(at), size)}
 
-/* The plain instruction fetches the whole line; the bulk one, little more than the sector. */
+XC_DEVICE void xc_read_ahead(uint64_t at)
+{
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(at));
+}
+
+/* The bulk instruction fetches little more than the sector. */
 XC_DEVICE void xc_prefetch(uint64_t at)
 {
 #if __CUDA_ARCH__ >= 900
     asm volatile("cp.async.bulk.prefetch.L2.global [%0], 16;" ::"l"(at - at % XC_WORD));
 #else
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(at));
+    xc_read_ahead(at);
 #endif
 }
 

@@ -1,7 +1,8 @@
 /* The kernels of patches and converted views. cuda-kernel/patch.h says what an item is. */
 #include "item.h"
+#include "mover.h"
 
-#define REGISTERS 80
+#define REGISTERS 96
 
 /* The lanes that lie outside the image, packed. Unless they are one constant, it takes them singly.
  */
@@ -43,8 +44,10 @@ typedef struct word_run {
     uint64_t dst;
     uint64_t src_step, dst_step;
     uint32_t count;
-    uint32_t direct, stored;
-    bool contiguous; /* each item's source can be loaded as a word */
+    uint32_t direct;
+    uint32_t from, to; /* the bytes of each word that are written */
+    bool ragged;       /* they end a row within a sector, which memory must read too */
+    bool contiguous;   /* each item's source can be loaded as a word */
     xc_word padding;
     lane_factors factors;
 } word_run;
@@ -52,6 +55,17 @@ typedef struct word_run {
 XC_DEVICE bool is_far_from_ends(const xc_patch_base *base, uint64_t src, uint32_t bytes)
 {
     return src - 3 >= base->src_low && src + bytes + 3 <= base->src_high;
+}
+
+/* For an item of a scatter that writes the bytes from `start` up to `end`. */
+XC_DEVICE bool item_is_ragged(const xc_patch_args *args, const patch_task *task,
+                              const patch_item *item, uint32_t lanes, uint64_t start, uint64_t end)
+{
+    const patch_range row = task->inside[XC_AXIS_ROW];
+    const uint32_t parts = args->axes[XC_AXIS_PIXEL].extent.value;
+    return (item->position <= (int32_t)(row.first * parts) && start % XC_SECTOR) ||
+           (item->position + (int32_t)lanes >= (int32_t)((row.first + row.count) * parts) &&
+            end % XC_SECTOR);
 }
 
 XC_DEVICE void run_find(const xc_patch_args *args, const patch_task *task, const patch_item *item,
@@ -66,7 +80,10 @@ XC_DEVICE void run_find(const xc_patch_args *args, const patch_task *task, const
     run->src_step = args->indices * step.src;
     run->dst_step = args->indices * step.dst;
     run->direct = item->direct;
-    run->stored = item->stored;
+    run->from = xc_count_bits(~item->stored & (item->stored - 1)) * f.dst_size;
+    run->to = run->from + xc_count_bits(item->stored) * f.dst_size;
+    run->ragged = args->prefetch && item_is_ragged(args, task, item, f.lanes, run->dst + run->from,
+                                                   run->dst + run->to);
 
     const uint32_t bytes = f.lanes * f.src_size;
     const uint64_t last = run->src.at + (run->count - 1) * run->src_step;
@@ -78,26 +95,39 @@ XC_DEVICE void run_find(const xc_patch_args *args, const patch_task *task, const
         factors_load(args, f, item_channels(args, item, spot), &run->factors);
 }
 
-/* An item that is an aligned word of the destination, or part of one. */
-XC_DEVICE void word_move(const xc_patch_args *args, const word_run *run, lane_format f)
+/* Loads an item and the one `step` further on, and has both on their way before it needs either. */
+XC_DEVICE void words_load(const xc_patch_args *args, const word_run *run, lane_format f,
+                          uint64_t step, xc_word words[2])
 {
-    lane_bits bits[XC_WORD];
     if (run->contiguous) {
-        const xc_word word = unaligned_load(run->src.at, f.lanes * f.src_size);
-        if (!f.converts) {
-            xc_store(run->dst, XC_WORD, word);
-            return;
-        }
-        lanes_unpack(bits, f.lanes, f.src_size, word);
-    } else if (run->direct == (1U << f.lanes) - 1 && args->axes[XC_AXIS_PIXEL].extent.value == 1) {
-        lanes_load(bits, f, walk_even(run->src.at, run->src.across), UINT32_MAX);
-    } else {
-        lanes_unpack(bits, f.lanes, f.src_size, run->padding);
-        lanes_load(bits, f, run->src, run->direct);
+        unaligned_load(run->src.at, step, f.lanes * f.src_size, words);
+        return;
     }
-    if (f.converts)
+    lane_bits bits[2][XC_WORD];
+    if (run->direct == (1U << f.lanes) - 1 && args->axes[XC_AXIS_PIXEL].extent.value == 1) {
+        lanes_load(bits, f, walk_even(run->src.at, run->src.across), step, UINT32_MAX);
+    } else {
+        lanes_unpack(bits[0], f.lanes, f.src_size, run->padding);
+        lanes_unpack(bits[1], f.lanes, f.src_size, run->padding);
+        lanes_load(bits, f, run->src, step, run->direct);
+    }
+    words[0] = lanes_pack(bits[0], f.lanes, f.src_size);
+    words[1] = lanes_pack(bits[1], f.lanes, f.src_size);
+}
+
+XC_DEVICE void word_store(const xc_patch_args *args, const word_run *run, lane_format f,
+                          xc_word word)
+{
+    if (f.converts) {
+        lane_bits bits[XC_WORD];
+        lanes_unpack(bits, f.lanes, f.src_size, word);
         lanes_convert(args, bits, f, &run->factors);
-    lanes_store(bits, f, run->dst, run->stored);
+        word = lanes_pack(bits, f.lanes, f.dst_size);
+    }
+    if (run->to - run->from == f.lanes * f.dst_size)
+        xc_store(run->dst, f.lanes * f.dst_size, word);
+    else
+        xc_word_store_part(run->dst, word, run->from, run->to);
 }
 
 /* Or each lane's offset, padding and masks would be kept in registers of their own. */
@@ -108,7 +138,8 @@ XC_DEVICE void run_forget(word_run *run)
     run->src.across = lane_join(across);
     XC_FORGET(run->src.ends);
     XC_FORGET(run->direct);
-    XC_FORGET(run->stored);
+    XC_FORGET(run->from);
+    XC_FORGET(run->to);
     XC_FORGET(run->padding.x);
     XC_FORGET(run->padding.y);
     XC_FORGET(run->padding.z);
@@ -123,11 +154,26 @@ XC_DEVICE uint32_t words_move(const xc_patch_args *args, const patch_task *task,
     run.count = items_alike(args, task, column, item, f.lanes);
     run_find(args, task, item, f, &run);
     XC_ROLLED
-    for (uint32_t i = 0; i < run.count; i++) {
+    for (uint32_t left = run.count; left > 0;) {
+        const uint32_t now = left > 1 ? 2 : 1;
+        xc_word words[2];
         run_forget(&run);
-        word_move(args, &run, f);
-        run.src.at += run.src_step;
-        run.dst += run.dst_step;
+        XC_UNROLLED
+        for (uint32_t next = 2; next < 4; next++)
+            if (args->reads_ahead && (run.direct & 1) && next < left)
+                xc_read_ahead(run.src.at + next * run.src_step);
+        if (run.ragged) {
+            xc_prefetch(run.dst + run.from);
+            xc_prefetch(run.dst + run.from + (now - 1) * run.dst_step);
+        }
+        words_load(args, &run, f, now > 1 ? run.src_step : 0, words);
+        XC_ROLLED
+        for (uint32_t i = 0; i < now; i++, left--) {
+            word_store(args, &run, f, words[0]);
+            words[0] = words[1];
+            run.src.at += run.src_step;
+            run.dst += run.dst_step;
+        }
     }
     return run.count;
 }
