@@ -27,12 +27,13 @@ enum {
     AUTO_SMS_MANY = 64,
     /*
      * When paced: so few that a model can often spare them, and that catching up after a delay does
-     * not flood the link. Views take one more, for their arithmetic.
+     * not flood the link. Views take one more, for their arithmetic, and long blocks one fewer.
      */
     PACED_SMS_WRITING = 3,
     PACED_SMS_READING = 6,
     PACED_SMS_UNALIGNED = 8,
     PACED_RUN = 512,
+    PACED_LONG_RUN = 32768,
     LONG_RUN = 4096,
     SHORT_RUN = 16,
     /* A copy of up to this many bytes is soon over, so it gains more from many than it costs. */
@@ -111,6 +112,8 @@ static xc_kernel_call call_make(const instance *self, const xcopy_request *reque
         (xc_has_views(request) && (reads ? request->src_run : request->dst_run) >= PACED_RUN))
         call.sms_deep = sms_over_pcie(self, (reads ? PACED_SMS_READING : PACED_SMS_WRITING) +
                                                 xc_has_views(request));
+    if (!reads && !xc_has_views(request) && request->run >= PACED_LONG_RUN)
+        call.sms_deep = sms_over_pcie(self, PACED_SMS_WRITING - 1);
     return call;
 }
 

@@ -21,7 +21,7 @@ static const xcopy_option options[OPTION_COUNT] = {
     [OPTION_VIA_KERNEL] = {"via_kernel", XCOPY_OPTION_BACKEND, "cuda-kernel"},
     [OPTION_BACKGROUND] = {"background", XCOPY_OPTION_BOOL, "false"},
     [OPTION_LONG_RUN] = {"long_run", XCOPY_OPTION_BYTES, "512 KiB", .min = 1},
-    [OPTION_PACE] = {"pace", XCOPY_OPTION_COUNT, "90", .min = 10, .max = 1000},
+    [OPTION_PACE] = {"pace", XCOPY_OPTION_COUNT, "92", .min = 10, .max = 1000},
     [OPTION_CHUNK] = {"chunk", XCOPY_OPTION_BYTES, "12 MiB", .min = XC_STAGED_MIN_CHUNK,
                       .max = UINT64_C(1) << 30},
     [OPTION_THREADS] = {"threads", XCOPY_OPTION_COUNT, "auto", .max = XC_MAX_THREADS},
