@@ -97,6 +97,7 @@ def paged_attention(
 
 def make_model(shapes: dict[str, Any]) -> Any:
     AttentionInterface.register("offloaded", paged_attention)
+    torch.backends.cuda.enable_cudnn_sdp(False)  # its results differ from run to run
     torch.manual_seed(1)
     dtype = torch.bfloat16 if DEVICE == "cuda" else torch.float32
     with torch.device(DEVICE):
