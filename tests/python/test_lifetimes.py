@@ -209,6 +209,20 @@ assert seen == [True]
     subprocess.run([sys.executable, "-c", here + script], check=True, timeout=120)
 
 
+def test_a_stream_once_named_by_its_handle_still_leaves_lifetimes_to_pytorch(torch):
+    """Inductor's graphs fail if anything outlives their warm-up, on a stream that it reuses."""
+    stream, dst = torch.cuda.Stream(priority=-1), torch.zeros(2, 64, device="cuda")
+    torch.cuda.synchronize()
+    xcopy.copy(dst[0], dst[1], stream=stream.cuda_stream)
+    with torch.cuda.stream(stalled_stream(torch, stream)):
+        src = torch.ones(64, device="cuda")
+        storage = weakref.ref(src.untyped_storage())
+        xcopy.copy(dst[0], src)
+        del src
+        assert storage() is None
+        assert dst.sum(1).tolist() == [64, 0]
+
+
 def test_indices_are_converted_after_the_named_streams_work(torch):
     src = torch.arange(4.0, device="cuda")[:, None]
     dst, index = torch.zeros(2, 1, device="cuda"), torch.zeros(2, dtype=torch.int16, device="cuda")
