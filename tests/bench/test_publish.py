@@ -87,6 +87,13 @@ class Publish(unittest.TestCase):
         self.publish(first, second, "--python", python)
         self.assertEqual(self.page.read_text(), page)
 
+    def test_a_run_without_a_gpu_says_so_in_its_rows_and_not_in_the_headline(self):
+        self.publish(self.save("1.json", row("cpu a", 10), gpu=None))
+        self.assertIn("On no GPU, 1 of 1", self.page.read_text())
+        self.publish(self.save("2.json", row("rows a", 10)))
+        self.assertIn("On A GPU, 2 of 2", self.page.read_text())
+        self.assertEqual(self.kept()["cpu a"]["gpu"], "no GPU")
+
     def test_a_replay_is_set_beside_replays_and_the_chart_takes_the_worse_race(self):
         both = {**row("rows a", 10), "replay": {"us": 8, "peers": {"Triton": 12}}}
         self.publish(self.save("1.json", row("tiles b", 10)), "--python", self.save("2.json", both))

@@ -14,7 +14,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from chart import chart
-from results import Row, Runs, load_csv, load_json, save_csv
+from results import NO_GPU, Row, Runs, load_csv, load_json, save_csv
 
 HERE = Path(__file__).resolve().parent
 NAMED_MISSES = 3  # for each reason
@@ -143,7 +143,7 @@ def replace_parts(page: str, parts: dict[str, str]) -> str:
 
 def publish(runs: Runs, page: Path, reasons: Path) -> None:
     rows = [row for row in runs.rows.values() if row.family != "views"]
-    gpus = distinct(row.gpu for row in runs.rows.values())
+    gpus = distinct(row.gpu for row in runs.rows.values() if row.gpu != NO_GPU) or NO_GPU
     parts = {
         "summary": summary(rows, gpus),
         "families": family_table(rows),

@@ -7,6 +7,8 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+NO_GPU = "no GPU"
+
 
 def figure(value: float) -> str:
     """Three significant digits, or the whole number."""
@@ -118,7 +120,7 @@ def load_json(runs: Runs, paths: Iterable[Path], prefix: str, release: str) -> N
                 runs.summaries[it["name"], it["target"]] = Summary(**it)
                 runs.seeds.update([run["seed"]] if it["name"].endswith("random") else [])
             for it in run["rows"]:
-                row = make_row(it, prefix, release, run["gpu"] or "no GPU")
+                row = make_row(it, prefix, release, run["gpu"] or NO_GPU)
                 runs.rows[row.name] = row
                 for summary in it.get("misses", []):
                     runs.spoilers.setdefault(summary, set()).add(row.name)
