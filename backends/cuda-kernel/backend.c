@@ -27,7 +27,7 @@ enum {
     AUTO_SMS_MANY = 64,
     /*
      * When paced: so few that a model can often spare them, and that catching up after a delay does
-     * not flood the link. Views take one more, for their arithmetic, and long blocks one fewer.
+     * not flood the link. Views take one more, for their arithmetic, and long writes one fewer.
      */
     PACED_SMS_WRITING = 3,
     PACED_SMS_READING = 6,
