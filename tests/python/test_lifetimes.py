@@ -223,6 +223,19 @@ def test_a_stream_once_named_by_its_handle_still_leaves_lifetimes_to_pytorch(tor
         assert dst.sum(1).tolist() == [64, 0]
 
 
+def test_pytorch_is_asked_once_about_a_current_stream_that_is_not_its_own(torch, monkeypatch):
+    support, asked = sys.modules["xcopy._torch"], []
+    own_stream = support.own_stream
+    monkeypatch.setattr(support, "own_stream", lambda *args: asked.append(1) or own_stream(*args))
+    stream, rows = need("cupy").cuda.Stream(), torch.eye(2, device="cuda")
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.ExternalStream(stream.ptr)):
+        for _ in range(5):
+            xcopy.copy(rows[0], rows[1])
+        assert rows.tolist() == [[0, 1], [0, 1]]
+    assert len(asked) <= 1
+
+
 def test_indices_are_converted_after_the_named_streams_work(torch):
     src = torch.arange(4.0, device="cuda")[:, None]
     dst, index = torch.zeros(2, 1, device="cuda"), torch.zeros(2, dtype=torch.int16, device="cuda")

@@ -86,9 +86,6 @@ xcopy_kind xc_locate_address(xcopy_context *ctx, void *address, int *device)
  */
 static bool may_outlast(const xc_call *call, xc_queue_object *queue)
 {
-    /* A stream that was once named by its handle alone may turn out to be PyTorch's own. */
-    if (call->stream == Py_None && queue->torch_stream == Py_None)
-        Py_CLEAR(queue->torch_stream);
     bool pinned = false, written = false, unfinished = false;
     for (xc_hold *hold = call->in.holds; hold; hold = hold->next) {
         /* Asking takes time, and pinned arrays seldom come alone. */

@@ -153,6 +153,7 @@ typedef struct xc_queue_object {
     bool of_job;            /* `queue` becomes NULL when the job's function returns */
     PyObject *owner;        /* the stream that was wrapped, or NULL */
     PyObject *torch_stream; /* None if PyTorch does not own the stream; NULL until that is known */
+    bool asked_while_current; /* so that None is final */
 
     /* For keep.c. */
     PyObject *pending;          /* a list of unfinished work, oldest first */

@@ -125,6 +125,20 @@ bool xc_torch_stream(int device, void **stream)
     return ok;
 }
 
+/* A handle alone does not show that a stream is PyTorch's, so it is asked again once current. */
+static PyObject *own_stream(const xc_call *call, xc_queue_object *queue)
+{
+    const bool current = call->stream == Py_None;
+    if (queue->torch_stream == Py_None && current && !queue->asked_while_current)
+        Py_CLEAR(queue->torch_stream);
+    if (!queue->torch_stream) {
+        queue->asked_while_current = current;
+        queue->torch_stream = PyObject_CallMethod(torch.module, "own_stream", "ONi", call->stream,
+                                                  PyLong_FromVoidPtr(queue->stream), queue->device);
+    }
+    return queue->torch_stream;
+}
+
 /*
  * A tie lasts as long as the memory, and costs as much as an event, so recent ones are remembered.
  * A storage that was resized may be back at its address untied, so a call that names a stream for
@@ -147,10 +161,7 @@ void xc_torch_tie(const xc_call *call, xc_hold *hold, xc_queue_object *queue)
             return;
         }
     }
-    if (!queue->torch_stream)
-        queue->torch_stream = PyObject_CallMethod(torch.module, "own_stream", "ONi", call->stream,
-                                                  PyLong_FromVoidPtr(queue->stream), queue->device);
-    PyObject *stream = queue->torch_stream;
+    PyObject *stream = own_stream(call, queue);
     int64_t allocated;
     if (stream && stream != Py_None && ask(&torch.resizable, hold->storage, &allocated) &&
         allocated &&
