@@ -13,6 +13,7 @@ import xcopy
 @pytest.mark.parametrize("explicit", [False, True])
 def test_work_follows_the_stream_and_does_not_wait_for_it(torch, explicit):
     dst, src = torch.zeros(2, 64, device="cuda")[:, ::2]
+    src.fill_(0)  # loads its kernel, which could outlast the stall
     stream = stalled_stream(torch)
     with torch.cuda.stream(stream):
         src.fill_(7)
