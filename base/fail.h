@@ -10,6 +10,9 @@
 
 #define XC_MESSAGE_MAX 1024
 
+/* NOLINTNEXTLINE(readability-redundant-declaration): it adds the attribute */
+xcopy_status xcopy_error_set(xcopy_status status, const char *format, ...) __attribute__((cold));
+
 /* Sets the thread's message. A macro, so that the static analyser sees which status results. */
 #define xc_fail(status, ...) (xcopy_error_set(status, __VA_ARGS__), (xcopy_status)(status))
 #define xc_no_memory() xc_fail(XCOPY_ERR_NO_MEMORY, "out of host memory")

@@ -10,13 +10,7 @@ set_target_properties(xcopy-core PROPERTIES
 # Calls within the library go straight to their target, and threads that it starts can outlive it.
 target_compile_options(xcopy-core PRIVATE -fno-semantic-interposition -fno-plt)
 target_link_options(xcopy-core PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
-
-# So that XC_HOT_PATH reaches across files. Clang would need a linker that not every system has.
-if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT XCOPY_SANITIZE AND NOT XCOPY_COVERAGE)
-  set_target_properties(xcopy-core PROPERTIES
-    INTERPROCEDURAL_OPTIMIZATION_RELEASE ON
-    INTERPROCEDURAL_OPTIMIZATION_RELWITHDEBINFO ON)
-endif()
+xcopy_inline_across_files(xcopy-core)
 
 # The same library, built to count its work, for the test of how that grows with a request.
 if(XCOPY_TOOLS AND XCOPY_TESTS)

@@ -59,8 +59,9 @@ static bool is_cheap_to_lower(const xcopy_request *request, uint64_t pieces)
 }
 
 /* Every part is asked about before any runs, so that a refusal writes nothing. */
-static xcopy_status ask_lowered(const xc_backend *backend, const xcopy_request *request,
-                                const xcopy_lane *lane, bool last_resort, const char **reason)
+XC_SIDE_PATH static xcopy_status ask_lowered(const xc_backend *backend,
+                                             const xcopy_request *request, const xcopy_lane *lane,
+                                             bool last_resort, const char **reason)
 {
     const xc_operation *operation = xc_ops[request->op];
     const uint64_t pieces = operation->pieces(request);

@@ -115,7 +115,7 @@ xcopy_status xc_job_route(xc_job *job, const xc_lane *lane, const xcopy_queue *q
     return XCOPY_OK;
 }
 
-xcopy_status xc_step_run(const xc_step *step, xc_lane *lane)
+XC_HOT_PATH xcopy_status xc_step_run(const xc_step *step, xc_lane *lane)
 {
     const xcopy_request *request = &step->request;
     xc_route *route = step->route;

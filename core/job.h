@@ -11,9 +11,6 @@
 #include "core/runtime/lane.h"
 #include "core/runtime/memory.h"
 
-/* Inlines all that a function calls: for a small copy, calls between the layers cost a sixth. */
-#define XC_HOT_PATH __attribute__((flatten))
-
 typedef struct xc_job xc_job;
 
 typedef struct xc_step {

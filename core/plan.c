@@ -101,7 +101,7 @@ static xcopy_status run_copy(const xcopy_plan *plan, xc_job *copy, xc_lane *lane
     return xc_job_run(copy, lane);
 }
 
-static xcopy_status run_away(const xcopy_plan *plan, xc_lane *lane)
+XC_SIDE_PATH static xcopy_status run_away(const xcopy_plan *plan, xc_lane *lane)
 {
     xc_job copy;
     xc_job_init(&copy, plan->job.ctx, plan->job.op);
@@ -115,7 +115,7 @@ static xcopy_status run_away(const xcopy_plan *plan, xc_lane *lane)
 /* The owner of attached memory may have withdrawn it since the plan was made. */
 static xcopy_status check_attached(const xc_job *job)
 {
-    if (!job->ctx->transport)
+    if (!XC_SELDOM(job->ctx->transport))
         return XCOPY_OK;
     xc_locator locator;
     xc_locator_init(&locator, job->ctx);

@@ -51,7 +51,8 @@ typedef xcopy_status xc_fail_fn(xcopy_status status, const char *format, ...) XC
 xcopy_status xc_driver_load(xc_fail_fn *fail);
 
 /* Describes a failed call, named as in "cuMemAlloc", and returns the nearest status. */
-xcopy_status xc_driver_fail(xc_fail_fn *fail, CUresult result, const char *call);
+__attribute__((cold)) xcopy_status xc_driver_fail(xc_fail_fn *fail, CUresult result,
+                                                  const char *call);
 
 static inline xcopy_status xc_driver_check(xc_fail_fn *fail, CUresult result, const char *call)
 {

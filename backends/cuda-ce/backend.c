@@ -54,7 +54,8 @@ static const char *check_lists(const xcopy_request *request, const xcopy_lane *l
     return NULL;
 }
 
-static const char *supports_copy(void *state, const xcopy_request *request, const xcopy_lane *lane)
+XC_HOT_PATH static const char *supports_copy(void *state, const xcopy_request *request,
+                                             const xcopy_lane *lane)
 {
     (void)state;
     if (lane->device == XCOPY_HOST)

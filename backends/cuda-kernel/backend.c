@@ -91,30 +91,38 @@ static bool is_paced(const xcopy_request *request, const xcopy_lane *lane)
     return lane->pace && request->bytes > BRIEF_COPY && xc_request_crosses_pcie(request);
 }
 
-static xc_kernel_call call_make(const instance *self, const xcopy_request *request,
-                                xcopy_lane *lane)
+static uint32_t paced_sms(const xcopy_request *request, bool reads)
 {
-    xc_kernel_call call = {self->host, request, lane, self->max_sms, self->max_sms};
-    if (!xc_request_crosses_pcie(request))
-        return call;
+    if (xc_has_views(request))
+        return (reads ? PACED_SMS_READING : PACED_SMS_WRITING) + 1;
+    return reads ? PACED_SMS_READING : PACED_SMS_WRITING - (request->run >= PACED_LONG_RUN);
+}
+
+static void limit_over_pcie(const instance *self, xc_kernel_call *call)
+{
+    const xcopy_request *request = call->request;
     const bool many = request->run < SHORT_RUN || request->bytes <= BRIEF_COPY ||
                       request->op == XCOPY_OP_GATHER_SCATTER;
-    const uint32_t few = xc_across_pcie(&request->src) ? AUTO_SMS_READING : AUTO_SMS_WRITING;
-    call.sms = sms_over_pcie(self, many ? AUTO_SMS_MANY : AUTO_SMS_USUAL);
-    call.sms_deep = many || request->run < LONG_RUN ? call.sms : sms_over_pcie(self, few);
-    if (many || !is_paced(request, lane))
-        return call;
-
     const bool reads = xc_across_pcie(&request->src);
+    const uint32_t few = reads ? AUTO_SMS_READING : AUTO_SMS_WRITING;
+    call->sms = sms_over_pcie(self, many ? AUTO_SMS_MANY : AUTO_SMS_USUAL);
+    call->sms_deep = many || request->run < LONG_RUN ? call->sms : sms_over_pcie(self, few);
+    if (many || !is_paced(request, call->lane))
+        return;
+
     if (request->run >= PACED_RUN)
-        call.sms = sms_over_pcie(self, PACED_SMS_UNALIGNED);
+        call->sms = sms_over_pcie(self, PACED_SMS_UNALIGNED);
     if (request->run >= PACED_RUN ||
         (xc_has_views(request) && (reads ? request->src_run : request->dst_run) >= PACED_RUN))
-        call.sms_deep = sms_over_pcie(self, (reads ? PACED_SMS_READING : PACED_SMS_WRITING) +
-                                                xc_has_views(request));
-    if (!reads && !xc_has_views(request) && request->run >= PACED_LONG_RUN)
-        call.sms_deep = sms_over_pcie(self, PACED_SMS_WRITING - 1);
-    return call;
+        call->sms_deep = sms_over_pcie(self, paced_sms(request, reads));
+}
+
+static void call_init(xc_kernel_call *call, const instance *self, const xcopy_request *request,
+                      xcopy_lane *lane)
+{
+    *call = (xc_kernel_call){self->host, request, lane, self->max_sms, self->max_sms};
+    if (xc_request_crosses_pcie(request))
+        limit_over_pcie(self, call);
 }
 
 static const char *request_supports(const xcopy_request *request, const xcopy_lane *lane)
@@ -138,7 +146,8 @@ static const char *array_supports(const xcopy_array_view *array, uint32_t level)
     return array && !array->level[level].surface ? "an array has no surface access" : NULL;
 }
 
-static const char *boxes_supports(void *state, const xcopy_request *request, const xcopy_lane *lane)
+XC_HOT_PATH static const char *boxes_supports(void *state, const xcopy_request *request,
+                                              const xcopy_lane *lane)
 {
     (void)state;
     const char *why = request_supports(request, lane);
@@ -173,7 +182,8 @@ static const char *tiles_supports(void *state, const xcopy_request *request, con
 
 static xcopy_status run(void *state, const xcopy_request *request, xcopy_lane *lane)
 {
-    xc_kernel_call call = call_make(state, request, lane);
+    xc_kernel_call call;
+    call_init(&call, state, request, lane);
     if (is_paced(request, lane))
         XC_TRY(xc_rate_find(&call));
     if (request->flags & XC_ELEMENT_FORMS)
@@ -188,7 +198,8 @@ static xcopy_status run(void *state, const xcopy_request *request, xcopy_lane *l
 static xcopy_status prepare(void *state, const xcopy_request *request, xcopy_lane *lane,
                             const void **prepared)
 {
-    const xc_kernel_call call = call_make(state, request, lane);
+    xc_kernel_call call;
+    call_init(&call, state, request, lane);
     if (request->flags & XC_ELEMENT_FORMS)
         return XCOPY_OK;
     if (xc_has_views(request))

@@ -97,7 +97,8 @@ static xc_kernel linear_kernel(const xc_kernel_call *call, const xc_box *box)
 }
 
 /* As batch_run(), for one linear box, which gets a kernel of its own and short parameters. */
-static xcopy_status linear_run(const xc_kernel_call *call, const xcopy_box *box, size_t *done)
+XC_HOT_PATH static xcopy_status linear_run(const xc_kernel_call *call, const xcopy_box *box,
+                                           size_t *done)
 {
     xc_box_args args;
     *done = xc_box_describe(call, box, &args.box);

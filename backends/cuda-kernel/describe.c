@@ -83,8 +83,8 @@ bool xc_box_describe(const xc_kernel_call *call, const xcopy_box *box, xc_box *o
     if (box->width > XC_LAUNCH_LIMIT || rows > XC_LAUNCH_LIMIT || items > XC_LAUNCH_LIMIT)
         return false;
 
-    out->slots = rows > 1 ? xc_divisor_make(cut.slots) : xc_divisor_above(cut.slots);
-    out->rows = box->depth > 1 ? xc_divisor_make(box->height) : xc_divisor_above(rows);
+    out->slots = xc_divisor_for(cut.slots, rows > 1);
+    out->rows = xc_divisor_for(box->height, box->depth > 1);
     out->units = out->items = (uint32_t)items;
     if (method != cut.method) {
         const uint64_t lead = (method == XC_METHOD_PACK ? out->dst.at : out->src.at) % XC_LINE;

@@ -59,18 +59,18 @@ static inline uint32_t xc_log2_up(uint64_t number)
     return number > 1 ? 64 - (uint32_t)__builtin_clzll(number - 1) : 0;
 }
 
-static inline xc_divisor xc_divisor_make(uint64_t value)
+/* Where no number `reaches` the value, every quotient is 0, which saves the host a division. */
+static inline xc_divisor xc_divisor_for(uint64_t value, bool reaches)
 {
-    const uint32_t shift = xc_log2_up(value);
+    const uint32_t shift = reaches ? xc_log2_up(value) : 0;
     const bool exact = value < 2 || value == 1ULL << shift;
-    const uint64_t magic = exact ? 1U << 31 : (1ULL << (31 + shift)) / value + 1;
+    const uint64_t magic = !reaches ? 0 : exact ? 1U << 31 : (1ULL << (31 + shift)) / value + 1;
     return (xc_divisor){(uint32_t)value, (uint32_t)magic, shift};
 }
 
-/* For numbers that are all below `value`. It saves the host a division. */
-static inline xc_divisor xc_divisor_above(uint64_t value)
+static inline xc_divisor xc_divisor_make(uint64_t value)
 {
-    return (xc_divisor){.value = (uint32_t)value};
+    return xc_divisor_for(value, true);
 }
 
 /*

@@ -53,8 +53,8 @@ static xcopy_status tables_fetch(const xc_kernel_call *call, const xc_tables *ta
             .tasks = {(uint32_t)xc_divide_up(items, each), each, XC_WARP_SHIFT},
             .box = {.src.at = (uintptr_t)tables->host + first * XC_WORD,
                     .dst.at = tables->address + first * XC_WORD,
-                    .slots = xc_divisor_above(items),
-                    .rows = xc_divisor_above(1),
+                    .slots = xc_divisor_for(items, false),
+                    .rows = xc_divisor_for(1, false),
                     .items = items},
         };
         XC_TRY(xc_launch(call, XC_KERNEL_box_aligned_deep, &args.tasks));

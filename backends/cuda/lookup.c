@@ -167,14 +167,16 @@ static xcopy_status find_unbacked(const xc_cuda *cuda, xcopy_extent *extent)
 }
 
 /* The driver will not answer a forked child, to which the parent's GPU memory is a hole. */
-static xcopy_status lookup_in_child(const xc_cuda *cuda, uintptr_t start, uintptr_t end)
+XC_SIDE_PATH static xcopy_status lookup_in_child(const xc_cuda *cuda, uintptr_t start,
+                                                 uintptr_t end)
 {
     return start == end || (cpu_can_read(start) && cpu_can_read(end - 1))
                ? XCOPY_OK
                : xc_process_refuse_child(cuda);
 }
 
-xcopy_status xc_lookup(void *state, const void *ptr, uint64_t bytes, xcopy_extent *extent)
+XC_HOT_PATH xcopy_status xc_lookup(void *state, const void *ptr, uint64_t bytes,
+                                   xcopy_extent *extent)
 {
     const uintptr_t start = (uintptr_t)ptr, end = start + xc_min(bytes, UINTPTR_MAX - start);
     piece first;

@@ -156,7 +156,7 @@ static xcopy_status cannot_start(const xc_backend *backend, xcopy_status status)
                    xc_path_shorten(backend->path).text, backend->detail);
 }
 
-xcopy_status xc_backend_start(xc_backend *backend)
+XC_SIDE_PATH xcopy_status xc_backend_start(xc_backend *backend)
 {
     const xcopy_status status = start_quietly(backend);
     return status == XCOPY_OK ? XCOPY_OK : cannot_start(backend, status);

@@ -20,11 +20,12 @@ static xcopy_status look_up(xc_locator *locator, const uint8_t *ptr, uint64_t by
     const xc_backend *transport = atomic_load_explicit(&ctx->transport, memory_order_acquire);
     xcopy_extent *found = &locator->seen[locator->lookups++ % slots];
     *found = (xcopy_extent){.place = XC_PAGEABLE};
-    if (transport)
+    if (XC_SELDOM(transport))
         XC_TRY(transport->transport.lookup(transport->state, ptr, bytes, found));
 
     /* Memory that no provider knows is pageable. One with no driver knows none. */
-    for (size_t i = found->place.flags & XCOPY_PLACE_ATTACHED ? 0 : ctx->provider_count; i-- > 0;) {
+    const bool attached = transport && found->place.flags & XCOPY_PLACE_ATTACHED;
+    for (size_t i = attached ? 0 : ctx->provider_count; i-- > 0;) {
         xc_backend *provider = ctx->providers[i];
         if (provider->provides == 1u << XCOPY_KIND_HOST || provider->stage == XCOPY_BACKEND_FAILED)
             continue;

@@ -85,7 +85,8 @@ function(xcopy_embed_kernels target symbol source)
     DEPFILE ${stem}.d
     VERBATIM)
   configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/fatbin.c.in ${stem}.c @ONLY)
-  set_source_files_properties(${stem}.c PROPERTIES OBJECT_DEPENDS ${stem}.fatbin)
+  set_source_files_properties(${stem}.c PROPERTIES OBJECT_DEPENDS ${stem}.fatbin
+    COMPILE_OPTIONS -fno-lto) # which cannot see symbols that assembly defines
   target_sources(${target} PRIVATE ${stem}.c ${stem}.fatbin)
 endfunction()
 

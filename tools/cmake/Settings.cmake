@@ -36,6 +36,15 @@ function(xcopy_limit_exports target map)
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${map})
 endfunction()
 
+# So that XC_HOT_PATH reaches across files. Clang would need a linker that not every system has.
+function(xcopy_inline_across_files target)
+  if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT XCOPY_SANITIZE AND NOT XCOPY_COVERAGE)
+    set_target_properties(${target} PROPERTIES
+      INTERPROCEDURAL_OPTIMIZATION_RELEASE ON
+      INTERPROCEDURAL_OPTIMIZATION_RELWITHDEBINFO ON)
+  endif()
+endfunction()
+
 # Adds the sources of other targets to TARGET, built to count each basic block that they enter.
 function(xcopy_add_counted_sources target)
   foreach(original IN LISTS ARGN)

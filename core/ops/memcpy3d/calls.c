@@ -20,7 +20,7 @@ static bool is_flat(const xcopy_memcpy3d_params *p)
  * A short cut for one flat copy, where the host's time counts for as much as the GPU's. It takes
  * only what is valid, and leaves the rest for the long way to describe.
  */
-XC_HOT_PATH static bool build_flat(xc_job *job, const xcopy_memcpy3d_params *p)
+static bool build_flat(xc_job *job, const xcopy_memcpy3d_params *p)
 {
     const uint64_t bytes = p->width;
     xc_located src, dst;
@@ -97,15 +97,20 @@ static xcopy_status make_views(xc_job *job, xc_step *step)
     return XCOPY_OK;
 }
 
-xcopy_status xc_boxes_build(xc_job *job, const void *params, size_t count)
+XC_SIDE_PATH static xcopy_status build_any(xc_job *job, const void *params, size_t count)
 {
-    if (count == 1 && !job->planning && is_flat(params) && build_flat(job, params))
-        return XCOPY_OK;
     XC_TRY(xc_batch_build(job, params, count, add_box));
     for (xc_step *step = job->steps; step < job->steps + job->step_count; step++) {
         if (has_transpose(&step->request.memcpy3d))
             XC_TRY(make_views(job, step));
     }
+    return XCOPY_OK;
+}
+
+XC_HOT_PATH xcopy_status xc_boxes_build(xc_job *job, const void *params, size_t count)
+{
+    if (XC_SELDOM(count != 1 || job->planning || !is_flat(params) || !build_flat(job, params)))
+        return build_any(job, params, count);
     return XCOPY_OK;
 }
 
