@@ -22,8 +22,8 @@ static size_t batch_bytes(const xc_kernel_call *call, size_t count)
 }
 
 /* Describes as many of the boxes as one launch takes: none, if the first is too large. */
-static void batch_fill(const xc_kernel_call *call, const xcopy_box *boxes, size_t count,
-                       xc_tables *tables, xc_batch_args *args)
+XC_HOT_PATH static void batch_fill(const xc_kernel_call *call, const xcopy_box *boxes, size_t count,
+                                   xc_tables *tables, xc_batch_args *args)
 {
     const bool arrays = xc_request_has_arrays(call->request);
     uint32_t *starts = xc_tables_add(tables, count * sizeof *starts, &args->starts);

@@ -57,9 +57,10 @@ xcopy_status xc_sized_read(void *ours, size_t size, const void *theirs, const ch
             return xc_fail(XCOPY_ERR_INVALID, "%s sets a field, at byte %zu, that xcopy %s lacks",
                            name, i, xcopy_version());
     }
-    if (given < size)
-        memset(ours, 0, size);
-    memcpy(ours, theirs, given < size ? given : size);
+    if (XC_SELDOM(given < size))
+        memset(mempcpy(ours, theirs, given), 0, size - given);
+    else
+        memcpy(ours, theirs, size);
     memcpy(ours, &size, sizeof size);
     return XCOPY_OK;
 }

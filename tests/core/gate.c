@@ -61,6 +61,44 @@ TEST(a_backend_without_views_keeps_its_turn_only_where_they_cost_it_little)
     xcopy_close(ctx);
 }
 
+static bool axes_join(const xcopy_box *box, uint64_t src_step, uint64_t dst_step)
+{
+    return box->src.slice_pitch == src_step && box->dst.slice_pitch == dst_step;
+}
+
+static const char *takes_only_merged_boxes(const xcopy_request *request, const xcopy_lane *lane)
+{
+    const xcopy_box *box = request->memcpy3d.boxes;
+    const uint64_t src_row = box->src.row_pitch, dst_row = box->dst.row_pitch;
+    require((box->height == 1) == (src_row == box->width && dst_row == box->width));
+    require((box->depth == 1) == axes_join(box, src_row * box->height, dst_row * box->height));
+    require(box->depth == 1 || (box->height > 1 && box->dst.slice_pitch > dst_row));
+    return takes_only_boxes(request, lane);
+}
+
+/* Each side has gaps between rows, slices, both or neither, and both may have slices innermost. */
+TEST(a_box_arrives_with_its_axes_in_order_and_merged)
+{
+    xcopy_context *ctx = open_ini(LISTING("old"));
+    mock.supports = takes_only_merged_boxes;
+    boxes_seen = 0;
+    for (unsigned bits = 0; bits < 128; bits++) {
+        xcopy_memcpy3d_params p = {sizeof p, {from}, {to}, 4, bits & 1 ? 3 : 1, bits & 2 ? 5 : 1};
+        const bool turned = bits & 4;
+        for (unsigned side = 0; side < 2; side++) {
+            const unsigned gaps = bits >> (3 + 2 * side);
+            const uint64_t inner = p.width + (gaps & 1);
+            const uint64_t outer = inner * (turned ? p.depth : p.height) + (gaps & 2);
+            (side ? &p.dst : &p.src)->row_pitch = turned ? outer : inner;
+            (side ? &p.dst : &p.src)->slice_pitch = turned ? inner : outer;
+        }
+        assert_ok(xcopy_memcpy3d(ctx, &p, NULL));
+        require(mock_ran());
+    }
+    assert_int_equal(boxes_seen, 128);
+    xcopy_close(ctx);
+}
+
 TEST(boxes_are_routed_as_boxes_even_if_they_go_as_views)
 {
     xcopy_context *ctx = open_ini(LISTING(
@@ -175,6 +213,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         FRESH(a_backend_without_views_keeps_its_turn_only_where_they_cost_it_little),
+        FRESH(a_box_arrives_with_its_axes_in_order_and_merged),
         FRESH(boxes_are_routed_as_boxes_even_if_they_go_as_views),
         FRESH(it_is_the_last_resort_for_the_rest),
         FRESH(no_part_runs_unless_all_are_accepted),

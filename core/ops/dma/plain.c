@@ -101,7 +101,7 @@ static xcopy_status locate_sides(xc_job *job, xc_step *step, const xcopy_dma_par
     return XCOPY_OK;
 }
 
-static xcopy_status build(xc_job *job, const void *params, size_t unused)
+XC_HOT_PATH static xcopy_status build(xc_job *job, const void *params, size_t unused)
 {
     (void)unused;
     xcopy_dma_params p;

@@ -110,6 +110,25 @@ xcopy_status xc_box_check_sides(const xcopy_box *box)
     return XCOPY_OK;
 }
 
+/* Most boxes have nothing to merge or reorder, which is quicker to see than to work out. */
+static bool is_merged(const xcopy_box *box)
+{
+    const xcopy_box_side *src = &box->src, *dst = &box->dst;
+    if (box->height == 1 || (src->row_pitch == box->width && dst->row_pitch == box->width))
+        return box->height == 1 && box->depth == 1;
+    return box->depth == 1 || (dst->slice_pitch > dst->row_pitch &&
+                               (src->slice_pitch != src->row_pitch * box->height ||
+                                dst->slice_pitch != dst->row_pitch * box->height));
+}
+
+XC_SIDE_PATH static void merge(xcopy_box *box)
+{
+    xc_pair merged;
+    xc_pair_of_box(&merged, box);
+    if (xc_pair_is_plain(&merged))
+        xc_pair_to_box(&merged, box);
+}
+
 xcopy_status xc_box_resolve(xc_locator *locator, const xcopy_memcpy3d_params *params,
                             xcopy_box *box, xc_located sides[2])
 {
@@ -137,40 +156,34 @@ xcopy_status xc_box_resolve(xc_locator *locator, const xcopy_memcpy3d_params *pa
                        " rows at row_pitch %" PRIu64,
                        box->dst.slice_pitch, box->height, box->dst.row_pitch);
 
-    if (from || to) /* between linear sides, merging does that */
-        pack_unused_pitches(box, from ? &box->dst : &box->src);
-    return xc_box_check_sides(box);
+    pack_unused_pitches(box, &box->src);
+    pack_unused_pitches(box, &box->dst);
+    XC_TRY(xc_box_check_sides(box));
+    if (!from && !to && !is_merged(box))
+        merge(box);
+    return XCOPY_OK;
 }
 
-static uint64_t side_run(const xcopy_box *box, const xcopy_box_side *side)
+static uint64_t side_runs(const xcopy_box *box, const xcopy_box_side *side)
 {
     if (side->array || (box->height > 1 && side->row_pitch != box->width))
-        return box->width;
-    const uint64_t slice = box->width * box->height;
-    return side->slice_pitch == slice ? slice * box->depth : slice;
+        return box->height * box->depth;
+    return side->slice_pitch == box->width * box->height ? 1 : box->depth;
 }
 
 void xc_boxes_measure(xcopy_request *r)
 {
     const xcopy_box *box = r->memcpy3d.boxes;
-    if (r->memcpy3d.count == 1) {
-        r->count = box->height * box->depth;
-        r->bytes = box->width * r->count;
-        r->run = box->width;
-        r->src_run = side_run(box, &box->src);
-        r->dst_run = side_run(box, &box->dst);
-        return;
-    }
-    uint64_t src_runs = 0, dst_runs = 0;
-    r->count = r->bytes = 0;
+    uint64_t src_runs = 0, dst_runs = 0, runs = 0, bytes = 0;
     for (size_t i = 0; i < r->memcpy3d.count; i++, box++) {
-        const uint64_t rows = box->height * box->depth, bytes = box->width * rows;
-        r->count = xc_add(r->count, rows);
-        r->bytes = xc_add(r->bytes, bytes);
-        src_runs = xc_add(src_runs, bytes / side_run(box, &box->src));
-        dst_runs = xc_add(dst_runs, bytes / side_run(box, &box->dst));
+        runs = xc_add(runs, box->height * box->depth);
+        bytes = xc_add(bytes, box->width * box->height * box->depth);
+        src_runs = xc_add(src_runs, side_runs(box, &box->src));
+        dst_runs = xc_add(dst_runs, side_runs(box, &box->dst));
     }
-    r->run = r->bytes / xc_or(r->count, 1);
-    r->src_run = r->bytes / xc_or(src_runs, 1);
-    r->dst_run = r->bytes / xc_or(dst_runs, 1);
+    r->count = runs;
+    r->bytes = bytes;
+    r->run = bytes / xc_or(runs, 1);
+    r->src_run = bytes / xc_or(src_runs, 1);
+    r->dst_run = bytes / xc_or(dst_runs, 1);
 }

@@ -7,7 +7,7 @@
 #include "base/pair.h"
 #include "core/runtime/memory.h"
 
-/* Validates a box that is not empty, and says where its sides are. Its axes are not yet merged. */
+/* Validates a box that is not empty, says where its sides are, and merges its axes. */
 xcopy_status xc_box_resolve(xc_locator *locator, const xcopy_memcpy3d_params *params,
                             xcopy_box *box, xc_located sides[2]);
 

@@ -44,7 +44,7 @@ static bool build_flat(xc_job *job, const xcopy_memcpy3d_params *p)
     return true;
 }
 
-static xcopy_status add_box(xc_batch *batch, const void *params, size_t index)
+XC_HOT_PATH static xcopy_status add_box(xc_batch *batch, const void *params, size_t index)
 {
     xcopy_memcpy3d_params p;
     XC_TRY(xc_sized_read_entry(&p, sizeof p, params, index, "params"));
@@ -57,12 +57,6 @@ static xcopy_status add_box(xc_batch *batch, const void *params, size_t index)
     xcopy_box box;
     xc_located sides[2];
     XC_TRY(xc_box_resolve(&batch->job->locator, &p, &box, sides));
-    if (!box.src.array && !box.dst.array) {
-        xc_pair merged;
-        xc_pair_of_box(&merged, &box);
-        if (xc_pair_is_plain(&merged))
-            xc_pair_to_box(&merged, &box);
-    }
     return xc_batch_add_box(batch, &box, sides);
 }
 

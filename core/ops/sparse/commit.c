@@ -27,7 +27,7 @@ static xcopy_status read_region(xcopy_array *array, const xcopy_region *region, 
 static xcopy_status select_tiles(xc_job *job, const xc_piece *piece, bool mapped, uint64_t count,
                                  xc_piece **tiles)
 {
-    XC_TRY(xc_map_check_size(count));
+    XC_TRY(xc_limit_check("the number of tiles", count, XCOPY_MAX_BOXES));
     *tiles = xc_arena_take(&job->arena, 2 * count, sizeof **tiles);
     if (!*tiles)
         return xc_no_memory();

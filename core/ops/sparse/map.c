@@ -155,15 +155,7 @@ xcopy_status xc_map_add_step(xc_job *job, const xc_piece *pieces, size_t count)
     return XCOPY_OK;
 }
 
-xcopy_status xc_map_check_size(uint64_t tiles)
-{
-    if (tiles > XCOPY_MAX_BOXES)
-        return xc_fail(XCOPY_ERR_RANGE, "the call has %" PRIu64 " tiles, above the limit of %d",
-                       tiles, XCOPY_MAX_BOXES);
-    return XCOPY_OK;
-}
-
-static xcopy_status build(xc_job *job, const void *entries, size_t count)
+XC_HOT_PATH static xcopy_status build(xc_job *job, const void *entries, size_t count)
 {
     XC_TRY(xc_limit_check("count", count, XCOPY_MAX_BOXES));
     xc_piece *listed = xc_arena_take(&job->arena, count, sizeof *listed);
@@ -176,7 +168,7 @@ static xcopy_status build(xc_job *job, const void *entries, size_t count)
             return xc_prefix(status, "entry %zu: ", i);
         total = xc_add(total, xc_piece_tiles(&listed[i]));
     }
-    XC_TRY(xc_map_check_size(total));
+    XC_TRY(xc_limit_check("the number of tiles", total, XCOPY_MAX_BOXES));
     if (count == 1)
         return xc_map_add_step(job, listed, total > 0);
 

@@ -11,6 +11,4 @@ xcopy_status xc_map_add_step(xc_job *job, const xc_piece *pieces, size_t count);
 /* Refuses a pool that cannot back the array. */
 xcopy_status xc_map_check_pool(const xcopy_array *array, const xcopy_pool *pool);
 
-xcopy_status xc_map_check_size(uint64_t tiles);
-
 #endif

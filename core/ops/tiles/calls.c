@@ -188,7 +188,7 @@ static xcopy_status read_common(xc_job *job, const xcopy_tiles_params *p, xcopy_
     return xc_lists_check(job->ctx, &images, 1, w->count);
 }
 
-static xcopy_status build(xc_job *job, const void *params, size_t scatter)
+XC_HOT_PATH static xcopy_status build(xc_job *job, const void *params, size_t scatter)
 {
     xcopy_tiles_params p;
     xcopy_tile_work common = {.scatter = scatter};
