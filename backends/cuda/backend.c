@@ -70,14 +70,16 @@ static xcopy_status probe(void *state, char *line, size_t capacity)
 }
 
 #ifdef HAVE_NVTX
-/* NVTX would start itself on first use, but reads its table unguarded while it does. */
 static void find_profiler(void)
 {
     nvtxInitialize(NULL);
 }
 
+/* NVTX would start itself on first use, but reads its table unguarded while it does. */
 static void range_push(const char *label)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_profiler);
     nvtxRangePushA(label);
 }
 
@@ -137,9 +139,5 @@ const xcopy_backend *xcopy_backend_entry(void)
         .probe = probe,
         .device = &device,
     };
-#ifdef HAVE_NVTX
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, find_profiler);
-#endif
     return &backend;
 }
