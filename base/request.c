@@ -2,6 +2,32 @@
 
 #include "base/pair.h"
 
+xc_lists xc_request_lists(const xcopy_request *request)
+{
+    xcopy_request *r = (xcopy_request *)request;
+    if (r->op == XCOPY_OP_DMA && xc_has_views(r)) {
+        xcopy_view_work *w = &r->views;
+        return (xc_lists){3, &w->count, {{&w->src_index, 1}, {&w->dst_index, 1}, {&w->live_count}}};
+    }
+    if (r->op == XCOPY_OP_DMA) {
+        xcopy_dma_work *w = &r->dma;
+        return (xc_lists){3, &w->count, {{&w->src.index, 1}, {&w->dst.index, 1}, {&w->live_count}}};
+    }
+    if (xc_has_patches(r)) {
+        xcopy_patch_work *w = &r->patches;
+        const uint32_t each = w->format->dimensions;
+        return (xc_lists){
+            4,
+            &w->count,
+            {{&w->origins, each}, {&w->sizes, each}, {&w->image_index, 1}, {&w->live_count}}};
+    }
+    if (r->op == XCOPY_OP_GATHER_SCATTER) {
+        xcopy_tile_work *w = &r->gather_scatter;
+        return (xc_lists){3, &w->count, {{&w->origins, 2}, {&w->image_index, 1}, {&w->live_count}}};
+    }
+    return (xc_lists){0};
+}
+
 /* How many contiguous stretches a pair has on one side, over all entries. */
 static uint64_t stretches(const xcopy_view_work *work, const xcopy_layout *layout, xc_end end,
                           uint64_t bytes)

@@ -38,30 +38,12 @@ typedef struct xc_lists {
     } list[XC_MAX_LISTS];
 } xc_lists;
 
-static inline xc_lists xc_request_lists(const xcopy_request *request)
+xc_lists xc_request_lists(const xcopy_request *request);
+
+/* Spares the smallest copies that call. */
+static inline bool xc_may_have_lists(const xcopy_request *request)
 {
-    xcopy_request *r = (xcopy_request *)request;
-    if (r->op == XCOPY_OP_DMA && xc_has_views(r)) {
-        xcopy_view_work *w = &r->views;
-        return (xc_lists){3, &w->count, {{&w->src_index, 1}, {&w->dst_index, 1}, {&w->live_count}}};
-    }
-    if (r->op == XCOPY_OP_DMA) {
-        xcopy_dma_work *w = &r->dma;
-        return (xc_lists){3, &w->count, {{&w->src.index, 1}, {&w->dst.index, 1}, {&w->live_count}}};
-    }
-    if (xc_has_patches(r)) {
-        xcopy_patch_work *w = &r->patches;
-        const uint32_t each = w->format->dimensions;
-        return (xc_lists){
-            4,
-            &w->count,
-            {{&w->origins, each}, {&w->sizes, each}, {&w->image_index, 1}, {&w->live_count}}};
-    }
-    if (r->op == XCOPY_OP_GATHER_SCATTER) {
-        xcopy_tile_work *w = &r->gather_scatter;
-        return (xc_lists){3, &w->count, {{&w->origins, 2}, {&w->image_index, 1}, {&w->live_count}}};
-    }
-    return (xc_lists){0};
+    return request->op != XCOPY_OP_MEMCPY3D;
 }
 
 /* Fills in what rules match, `run` to `count`, for a request in the form of views. */

@@ -63,7 +63,7 @@ XC_HOT_PATH static const char *supports_copy(void *state, const xcopy_request *r
     const char *reason = check_place(&request->src, lane);
     if (!reason)
         reason = check_place(&request->dst, lane);
-    if (!reason && request->op != XCOPY_OP_MEMCPY3D)
+    if (!reason && xc_may_have_lists(request))
         reason = check_lists(request, lane);
     return reason;
 }

@@ -125,6 +125,16 @@ static void call_init(xc_kernel_call *call, const instance *self, const xcopy_re
         limit_over_pcie(self, call);
 }
 
+static bool reaches_lists(const xcopy_request *request)
+{
+    const xc_lists lists = xc_request_lists(request);
+    for (size_t i = 0; i < lists.count; i++)
+        if (xc_list_ordered(lists.list[i].view) &&
+            lists.list[i].view->place.reach != XCOPY_REACH_MAPPED)
+            return false;
+    return true;
+}
+
 static const char *request_supports(const xcopy_request *request, const xcopy_lane *lane)
 {
     if (lane->device == XCOPY_HOST)
@@ -133,11 +143,8 @@ static const char *request_supports(const xcopy_request *request, const xcopy_la
         return "kernels cannot reach the source";
     if (request->dst.reach != XCOPY_REACH_MAPPED)
         return "kernels cannot reach the destination";
-    const xc_lists lists = xc_request_lists(request);
-    for (size_t i = 0; i < lists.count; i++)
-        if (xc_list_ordered(lists.list[i].view) &&
-            lists.list[i].view->place.reach != XCOPY_REACH_MAPPED)
-            return "kernels cannot reach a device list";
+    if (xc_may_have_lists(request) && !reaches_lists(request))
+        return "kernels cannot reach a device list";
     return xc_gpu_declines(lane);
 }
 

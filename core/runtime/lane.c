@@ -84,6 +84,8 @@ size_t xc_request_places(const xcopy_request *request, xcopy_place *places[XC_MA
     size_t count = 0;
     places[count++] = (xcopy_place *)&request->dst;
     places[count++] = (xcopy_place *)&request->src;
+    if (!xc_may_have_lists(request))
+        return count;
     const xc_lists lists = xc_request_lists(request);
     for (size_t i = 0; i < lists.count; i++) {
         if (lists.list[i].view->ptr)
