@@ -93,6 +93,11 @@ static ucs_status_t set_tcp(ucp_config_t *config, const char *key, const char *v
                                 value);
 }
 
+static bool names_an_adapter(const xc_ucx_options *o)
+{
+    return strchr(o->devices, ':');
+}
+
 static xcopy_status configure(const xc_ucx *ucx, ucp_config_t *config)
 {
     const xc_ucx_options *o = &ucx->options;
@@ -114,7 +119,12 @@ static xcopy_status configure(const xc_ucx *ucx, ucp_config_t *config)
                         "to connect by TCP"));
     for (size_t i = 0; i < XC_COUNT_OF(tcp); i++)
         XC_TRY(xc_ucp_check(ucx, set_tcp(config, tcp[i][0], tcp[i][1]), "to set TCP up"));
-    return XCOPY_OK;
+
+    /* TCP completes a zero-copy send twice if its peer dies just then, which can abort. */
+    return names_an_adapter(o)
+               ? XCOPY_OK
+               : xc_ucp_check(ucx, xc_ucp.config_modify(config, "ZCOPY_THRESH", "inf"),
+                              "to set TCP up");
 }
 
 /* Over TCP, UCX would copy GPU memory segment by segment, and packing is faster. */
@@ -122,9 +132,8 @@ static bool wants_gpu_direct(const xc_ucx *ucx)
 {
     const xc_ucx_options *o = &ucx->options;
     ucp_context_attr_t found = {.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
-    const bool names_an_adapter = strchr(o->devices, ':');
     return (o->gpu_direct == XC_GPU_DIRECT_YES ||
-            (o->gpu_direct == XC_GPU_DIRECT_AUTO && names_an_adapter)) &&
+            (o->gpu_direct == XC_GPU_DIRECT_AUTO && names_an_adapter(o))) &&
            xc_ucp.context_query(ucx->network, &found) == UCS_OK &&
            found.memory_types >> UCS_MEMORY_TYPE_CUDA & 1;
 }

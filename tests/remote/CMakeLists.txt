@@ -12,6 +12,8 @@ xcopy_add_test(remote-crowds SOURCES crowds.c LIBRARIES xcopy-remote-rig)
 xcopy_add_test(remote-failures SOURCES failures.c LIBRARIES xcopy-remote-rig xcopy-protocol)
 xcopy_add_test(remote-limits SOURCES limits.c LIBRARIES xcopy-remote-rig xcopy-network)
 xcopy_add_test(remote-ranks SOURCES ranks.c LIBRARIES xcopy-remote-rig)
+xcopy_add_test(remote-resets SOURCES resets.c LIBRARIES xcopy-remote-rig)
+set_target_properties(test-remote-resets PROPERTIES ENABLE_EXPORTS ON)
 # In the other tests, accesses are ordered by way of other processes, which no checker sees.
 set_property(TEST remote-calls APPEND PROPERTY LABELS threads)
 if(XCOPY_SANITIZE MATCHES thread) # it and UCX would both take mmap() over
