@@ -40,7 +40,7 @@ typedef struct xc_lists {
 
 xc_lists xc_request_lists(const xcopy_request *request);
 
-/* Spares the smallest copies that call. */
+/* False if xc_request_lists() would find none, so that a small copy need not call it. */
 static inline bool xc_may_have_lists(const xcopy_request *request)
 {
     return request->op != XCOPY_OP_MEMCPY3D;

@@ -59,7 +59,7 @@ static inline uint32_t xc_log2_up(uint64_t number)
     return number > 1 ? 64 - (uint32_t)__builtin_clzll(number - 1) : 0;
 }
 
-/* Where no number `reaches` the value, every quotient is 0, which saves the host a division. */
+/* `reaches` is false if all dividends are below `value`, which saves the host a division. */
 static inline xc_divisor xc_divisor_for(uint64_t value, bool reaches)
 {
     const uint32_t shift = reaches ? xc_log2_up(value) : 0;
